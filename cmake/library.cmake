@@ -1,0 +1,59 @@
+# Builds and installs the shared and the static library.
+include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
+
+add_library(tenon_settings INTERFACE)
+target_include_directories(tenon_settings INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(tenon_settings INTERFACE _GNU_SOURCE)
+target_compile_options(tenon_settings INTERFACE -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno)
+target_link_libraries(tenon_settings INTERFACE ${tenon_libraries})
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
+set(isa_sources ${sources})
+list(FILTER isa_sources INCLUDE REGEX "/src/[a-z]+/isa/")
+list(FILTER sources EXCLUDE REGEX "/src/[a-z]+/isa/")
+
+add_library(tenon_objects OBJECT ${sources})
+target_link_libraries(tenon_objects PRIVATE tenon_settings)
+set(object_targets tenon_objects)
+set(objects $<TARGET_OBJECTS:tenon_objects>)
+
+# Files in a folder named isa are built once for each instruction set. src/base/cpu.c gives the JIT the same flags.
+set(isas baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND isas avx2 avx512)
+  set(avx2_flags -mavx2 -mfma -mf16c)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
+endif()
+foreach(isa ${isas})
+  add_library(tenon_${isa} OBJECT ${isa_sources})
+  target_link_libraries(tenon_${isa} PRIVATE tenon_settings)
+  target_compile_options(tenon_${isa} PRIVATE ${${isa}_flags})
+  target_compile_definitions(tenon_${isa} PRIVATE TNK_ISA=${isa})
+  list(APPEND object_targets tenon_${isa})
+  list(APPEND objects $<TARGET_OBJECTS:tenon_${isa}>)
+endforeach()
+
+add_library(tenon SHARED ${objects})
+add_library(Tenon::tenon ALIAS tenon)
+set_target_properties(tenon PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(tenon PRIVATE ${tenon_libraries})
+# Threads and thread-exit handlers run the library's code, so dlclose must leave it mapped.
+target_link_options(tenon PRIVATE -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
+
+# One object with its internal names made local, so that they cannot clash with a user's.
+set(merged ${PROJECT_BINARY_DIR}/tenon_merged.o)
+add_custom_command(OUTPUT ${merged}
+  COMMAND ${CMAKE_LINKER} -r -o ${merged} ${objects}
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged}
+  DEPENDS ${object_targets} ${objects} COMMAND_EXPAND_LISTS VERBATIM)
+add_library(tenon_static STATIC ${merged})
+set_target_properties(tenon_static PROPERTIES OUTPUT_NAME tenon LINKER_LANGUAGE C)
+
+list(JOIN tenon_packages " " private_packages)
+file(RELATIVE_PATH prefix_from_pc /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+string(REGEX REPLACE "/$" "" prefix_from_pc ${prefix_from_pc})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/tenon.pc.in tenon.pc @ONLY)
+install(TARGETS tenon tenon_static)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tenon TYPE INCLUDE)
+install(FILES ${PROJECT_BINARY_DIR}/tenon.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,23 @@
+# Each FOLDER/NAME_test.c is one cmocka program, named FOLDER_NAME_test. Tests may use the library's internals.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+set(support_sources ${test_sources})
+list(FILTER test_sources INCLUDE REGEX "_test\\.c$")
+list(FILTER support_sources INCLUDE REGEX "^support/")
+
+add_library(test_support STATIC ${support_sources} ${objects})
+target_link_libraries(test_support PUBLIC tenon_settings PkgConfig::CMOCKA)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_support PUBLIC TEST_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
+                                               TEST_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_compile_options(test_support INTERFACE -O1)
+
+foreach(source ${test_sources})
+  string(REGEX REPLACE "\\.c$" "" name ${source})
+  string(REPLACE "/" "_" name ${name})
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endforeach()
