@@ -65,7 +65,7 @@ def main() -> None:
     r = nodes(1e-3, 1)
     polynomial("atan", r**2, (np.arctan(r) - r) / r**3, r**3 / np.arctan(r), 8)
     r = nodes(1e-4, 4)
-    polynomial("erf", r, -np.log(special.erfc(r)) / r - 1, r * special.erfc(r) / special.erf(r), 8)
+    rational("erf", r**2, special.erf(r) / r / np.float32(2 / np.pi**0.5), 4, 6)
     r = nodes(0, 10.1)
     rational("erfc", r, special.erfcx(r), 4, 5)
     for name, w, variable, terms in (

@@ -7,16 +7,17 @@
 
 // NOLINTBEGIN(misc-redundant-expression): x != x finds NaN
 
-/* Polynomials by their number of terms, lowest power first. */
+/* Polynomials by their number of terms, lowest power first. Taking the terms in pairs halves the chain of dependent
+ * instructions, whose length limits these functions more than their number does. */
 #define TNK_POLY1(T, x, c) tnk_splat_##T(c)
-#define TNK_POLY2(T, x, c, ...) tnk_fma_##T(TNK_POLY1(T, x, __VA_ARGS__), x, tnk_splat_##T(c))
-#define TNK_POLY3(T, x, c, ...) tnk_fma_##T(TNK_POLY2(T, x, __VA_ARGS__), x, tnk_splat_##T(c))
-#define TNK_POLY4(T, x, c, ...) tnk_fma_##T(TNK_POLY3(T, x, __VA_ARGS__), x, tnk_splat_##T(c))
-#define TNK_POLY5(T, x, c, ...) tnk_fma_##T(TNK_POLY4(T, x, __VA_ARGS__), x, tnk_splat_##T(c))
-#define TNK_POLY6(T, x, c, ...) tnk_fma_##T(TNK_POLY5(T, x, __VA_ARGS__), x, tnk_splat_##T(c))
-#define TNK_POLY7(T, x, c, ...) tnk_fma_##T(TNK_POLY6(T, x, __VA_ARGS__), x, tnk_splat_##T(c))
-#define TNK_POLY8(T, x, c, ...) tnk_fma_##T(TNK_POLY7(T, x, __VA_ARGS__), x, tnk_splat_##T(c))
-#define TNK_POLY9(T, x, c, ...) tnk_fma_##T(TNK_POLY8(T, x, __VA_ARGS__), x, tnk_splat_##T(c))
+#define TNK_POLY2(T, x, c, d) tnk_fma_##T(tnk_splat_##T(d), x, tnk_splat_##T(c))
+#define TNK_POLY3(T, x, c, d, ...) tnk_fma_##T(TNK_POLY1(T, x, __VA_ARGS__), (x) * (x), TNK_POLY2(T, x, c, d))
+#define TNK_POLY4(T, x, c, d, ...) tnk_fma_##T(TNK_POLY2(T, x, __VA_ARGS__), (x) * (x), TNK_POLY2(T, x, c, d))
+#define TNK_POLY5(T, x, c, d, ...) tnk_fma_##T(TNK_POLY3(T, x, __VA_ARGS__), (x) * (x), TNK_POLY2(T, x, c, d))
+#define TNK_POLY6(T, x, c, d, ...) tnk_fma_##T(TNK_POLY4(T, x, __VA_ARGS__), (x) * (x), TNK_POLY2(T, x, c, d))
+#define TNK_POLY7(T, x, c, d, ...) tnk_fma_##T(TNK_POLY5(T, x, __VA_ARGS__), (x) * (x), TNK_POLY2(T, x, c, d))
+#define TNK_POLY8(T, x, c, d, ...) tnk_fma_##T(TNK_POLY6(T, x, __VA_ARGS__), (x) * (x), TNK_POLY2(T, x, c, d))
+#define TNK_POLY9(T, x, c, d, ...) tnk_fma_##T(TNK_POLY7(T, x, __VA_ARGS__), (x) * (x), TNK_POLY2(T, x, c, d))
 
 /* a * constant + c */
 #define TNK_ADD_MULTIPLE(a, constant, c) tnk_fma_f32v(a, tnk_splat_f32v(constant), c)
@@ -62,28 +63,22 @@ TNK_HOT tnk_exp_parts tnk_exp_split(tnk_f32v x, tnk_f32 bias) {
     return (tnk_exp_parts){n, rest, (tnk_u32v)rounded};
 }
 
-/* (exp(r) - 1 - r) / r^2 */
-TNK_HOT tnk_f32v tnk_exp_tail(tnk_f32v r) {
-    return TNK_POLY5(f32v, r, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366259f, 0.0013870646f);
-}
-
-/* exp(rest) times the power of two whose exponent field is given. */
-TNK_HOT tnk_f32v tnk_scaled_exp(tnk_f32v rest, tnk_u32v exponent) {
+/* exp(rest) times the power of two whose exponent field is given, less `one`. Nothing is lost where the two cancel. */
+TNK_HOT tnk_f32v tnk_scaled_exp(tnk_f32v rest, tnk_u32v exponent, tnk_f32 one) {
     tnk_f32v scale = (tnk_f32v)(exponent << 23);
-    return tnk_fma_f32v(tnk_fma_f32v(tnk_exp_tail(rest), rest, tnk_splat_f32v(1)), rest * scale, scale);
+    tnk_f32v p = TNK_POLY5(f32v, rest, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366259f, 0.0013870646f);
+    return tnk_fma_f32v(tnk_fma_f32v(p, rest * rest, rest), scale, scale - one);
 }
 
-/* The same less `one`, with nothing lost where the two cancel. */
 TNK_HOT tnk_f32v tnk_scaled_expm1(tnk_exp_parts parts, tnk_f32 one) {
-    tnk_f32v r = parts.rest, scale = (tnk_f32v)(parts.exponent << 23);
-    return tnk_fma_f32v(tnk_fma_f32v(tnk_exp_tail(r), r * r, r), scale, scale - one);
+    return tnk_scaled_exp(parts.rest, parts.exponent, one);
 }
 
 /* 2^n comes in two factors, which lets the result overflow or turn subnormal by itself. */
 TNK_HOT tnk_f32v tnk_exp_f32v(tnk_f32v x) {
     tnk_exp_parts parts = tnk_exp_split(TNK_AT_MOST(89, TNK_AT_LEAST(-128, x)), 2 * 127);
     tnk_u32v half = parts.exponent >> 1;
-    return tnk_scaled_exp(parts.rest, half) * (tnk_f32v)((parts.exponent - half) << 23);
+    return tnk_scaled_exp(parts.rest, half, 0) * (tnk_f32v)((parts.exponent - half) << 23);
 }
 
 /* Computes half the result, since 2^n may overflow where the result does not. */
@@ -95,7 +90,7 @@ TNK_HOT tnk_f32v tnk_expm1_f32v(tnk_f32v x) {
 /* Numerator and denominator are both 2^96 times too large, which keeps exp(-|x|) normal. */
 TNK_HOT tnk_f32v tnk_logistic_f32v(tnk_f32v x) {
     tnk_exp_parts parts = tnk_exp_split(TNK_AT_LEAST(-128, (tnk_f32v)((tnk_i32v)x | INT32_MIN)), 127 + 96);
-    tnk_f32v decay = tnk_scaled_exp(parts.rest, parts.exponent);
+    tnk_f32v decay = tnk_scaled_exp(parts.rest, parts.exponent, 0);
     return tnk_select_f32v(x < 0, decay, tnk_splat_f32v(0x1p96f)) / (decay + 0x1p96f);
 }
 
@@ -104,13 +99,14 @@ TNK_HOT tnk_f32v tnk_tanh_f32v(tnk_f32v x) {
     return tnk_times_sign_f32v(growth / (growth + 2), x);
 }
 
-/* erf(a) = 1 - exp(-a - a P(a)) */
+/* erf(a) = 2 / sqrt(pi) a P(a^2) / Q(a^2) until that reaches 1. */
 TNK_HOT tnk_f32v tnk_erf_f32v(tnk_f32v x) {
-    tnk_f32v a = TNK_AT_MOST(4, tnk_abs_f32v(x));
-    tnk_f32v p = TNK_POLY8(f32v, a, 0.12837921f, 0.63661623f, 0.10281739f, -0.01933354f, 0.00022703386f, 0.0012328628f,
-                           -0.00037303063f, 3.9433882e-05f);
-    tnk_f32v negated = tnk_scaled_expm1(tnk_exp_split(-tnk_fma_f32v(a, p, a), 127), 1);
-    return tnk_times_sign_f32v(tnk_abs_f32v(negated), x);
+    tnk_f32v a = tnk_abs_f32v(x), square = TNK_AT_MOST(16, x * x), one = tnk_splat_f32v(1);
+    tnk_f32v p = TNK_POLY4(f32v, square, 0.16483161f, 0.0451289f, 0.0030099403f, 0.00019702136f);
+    tnk_f32v q =
+        TNK_POLY6(f32v, square, 0.49816567f, 0.11118302f, 0.014062864f, 0.001001258f, 2.2586632e-05f, -1.10339585e-07f);
+    tnk_f32v ratio = tnk_fma_f32v(p, square, one) / tnk_fma_f32v(q, square, one);
+    return tnk_times_sign_f32v(TNK_AT_MOST(1, a * 1.12837917f * ratio), x);
 }
 
 /* erfc(a) = exp(-a^2) P(a) / Q(a). The square enters the remainder unrounded. The exponential and Q are both 2^96
@@ -123,7 +119,7 @@ TNK_HOT tnk_f32v tnk_erfc_f32v(tnk_f32v x) {
     tnk_f32v p = TNK_POLY5(f32v, a, 1, 1.2364545f, 0.7294523f, 0.22815071f, 0.032554492f);
     tnk_f32v q = TNK_POLY6(f32v, a, large, large * 2.364834f, large * 2.397874f, large * 1.3213327f,
                            large * 0.40441358f, large * 0.057700615f);
-    tnk_f32v tail = tnk_scaled_exp(rest, parts.exponent) * p / q;
+    tnk_f32v tail = tnk_scaled_exp(rest, parts.exponent, 0) * p / q;
     return tnk_select_f32v(x < 0, 2 - tail, tail);
 }
 
@@ -136,10 +132,9 @@ TNK_HOT tnk_u32v tnk_log_exponent(tnk_f32v x) { return ((tnk_u32v)x - TNK_SQRT_H
 
 /* log(2^n (1 + r)), with n still 2^23 times too large. */
 TNK_HOT tnk_f32v tnk_log_join(tnk_f32v n, tnk_f32v r) {
-    tnk_f32v square = r * r;
-    tnk_f32v even = TNK_POLY4(f32v, square, -0.4999999f, -0.25001782f, -0.16570109f, -0.1430936f);
-    tnk_f32v odd = TNK_POLY4(f32v, square, 0.33333948f, 0.19962151f, 0.14916925f, 0.087394305f);
-    return TNK_ADD_MULTIPLE(n, TNK_LN2 * 0x1p-23f, tnk_fma_f32v(tnk_fma_f32v(odd, r, even), square, r));
+    tnk_f32v p = TNK_POLY8(f32v, r, -0.4999999f, 0.33333948f, -0.25001782f, 0.19962151f, -0.16570109f, 0.14916925f,
+                           -0.1430936f, 0.087394305f);
+    return TNK_ADD_MULTIPLE(n, TNK_LN2 * 0x1p-23f, tnk_fma_f32v(p, r * r, r));
 }
 
 #define TNK_TO_FLOAT(bits) __builtin_convertvector((tnk_i32v)(bits), tnk_f32v)
@@ -212,8 +207,8 @@ TNK_HOT tnk_angle tnk_angle_split(tnk_f32v a) {
     r = TNK_ADD_MULTIPLE(n, 1.71512451e-15f, tnk_cancelling_fma(n, tnk_splat_f32v(-TNK_HALF_PI_LOW), r));
     tnk_f32v square = r * r;
     tnk_f32v sine = tnk_fma_f32v(TNK_POLY3(f32v, square, -0.1666665f, 0.008331838f, -0.00019473334f), square * r, r);
-    tnk_f32v cosine = TNK_POLY5(f32v, square, 1, -0.5f, 0.041666638f, -0.0013886951f, 2.4392226e-05f);
-    return (tnk_angle){sine, cosine, (tnk_u32v)rounded};
+    tnk_f32v dip = TNK_POLY4(f32v, square, -0.5f, 0.041666638f, -0.0013886951f, 2.4392226e-05f);
+    return (tnk_angle){sine, tnk_fma_f32v(dip, square, tnk_splat_f32v(1)), (tnk_u32v)rounded};
 }
 
 TNK_HOT tnk_f32v tnk_sine_after(tnk_angle angle, tnk_u32v quarters) {
