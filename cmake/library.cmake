@@ -3,7 +3,7 @@ include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
 
 add_library(tenon_settings INTERFACE)
 target_include_directories(tenon_settings INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(tenon_settings INTERFACE _GNU_SOURCE)
+target_compile_definitions(tenon_settings INTERFACE _GNU_SOURCE TENON_VERSION="${PROJECT_VERSION}")
 target_compile_options(tenon_settings INTERFACE -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno)
 target_link_libraries(tenon_settings INTERFACE ${tenon_libraries})
 

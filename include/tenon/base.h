@@ -1,0 +1,103 @@
+/* What every other header uses: statuses, element types, lists of integers and the value handle. */
+#ifndef TENON_BASE_H
+#define TENON_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#include <initializer_list>
+#define TN_API extern "C" __attribute__((visibility("default")))
+#else
+#define TN_API __attribute__((visibility("default")))
+#endif
+
+/* The most axes that a tensor can have. */
+#define TN_MAX_RANK 32
+/* How deep groups, computations inside computations, and transformations can each nest. */
+#define TN_MAX_NESTING 100
+
+/* How a call ended. After anything but TN_OK, tn_last_error() says why. */
+typedef enum tn_status {
+    TN_OK = 0,
+    TN_ERROR_ARGUMENT,    /* a wrong shape, type, name or option */
+    TN_ERROR_STALE,       /* a handle used after its owner let it go */
+    TN_ERROR_TRACE,       /* a traced value read too early, or used after its trace */
+    TN_ERROR_MEMORY,      /* an allocation failed */
+    TN_ERROR_IO,          /* the system refused a file operation */
+    TN_ERROR_FORMAT,      /* a damaged file or program text */
+    TN_ERROR_UNSUPPORTED, /* valid, but outside what Tenon does or past a stated limit */
+    TN_ERROR_COMPILER,    /* the C compiler is missing or failed */
+    TN_ERROR_DEVICE,      /* a device, queue or peer is unknown or failed */
+    TN_ERROR_USER         /* raised by a callback */
+} tn_status;
+
+/* Element types. A bool takes one byte, 0 or 1. A complex number is its real part, then its imaginary part. */
+typedef enum tn_dtype {
+    TN_NO_DTYPE = 0, /* not a tensor; in options, the default */
+    TN_BOOL,
+    TN_I8,
+    TN_I16,
+    TN_I32,
+    TN_I64,
+    TN_U8,
+    TN_U16,
+    TN_U32,
+    TN_U64,
+    TN_F16,
+    TN_BF16,
+    TN_F32,
+    TN_F64,
+    TN_C64,
+    TN_C128
+} tn_dtype;
+
+/* A borrowed list of integers: sizes, axes, strides. No function keeps the pointer. */
+typedef struct tn_ints {
+    int count;
+    const int64_t *at;
+} tn_ints;
+
+/* A handle to an immutable tensor, group, static member or error. It belongs to a scope (see scope.h). */
+typedef struct tn_value {
+    uint64_t bits;
+} tn_value;
+
+/* The list of the `count` integers at `at`. */
+TN_API tn_ints tn_ints_of(int count, const int64_t *at);
+/* Stands for every axis of a tensor, where a function takes a list of axes. */
+TN_API tn_ints tn_all_axes(void);
+
+/* TN_INTS(2, 3) lists integers in place. Use it as an argument: in C++ it lasts until the end of the statement. */
+#ifdef __cplusplus
+inline tn_ints tn_ints_from_braces(std::initializer_list<int64_t> list) {
+    return tn_ints_of(static_cast<int>(list.size()), list.begin());
+}
+#define TN_INTS(...) tn_ints_from_braces({__VA_ARGS__})
+#else
+#define TN_INTS(...)                                                                                                   \
+    ((tn_ints){(int)(sizeof((const int64_t[]){0, __VA_ARGS__}) / sizeof(int64_t)) - 1,                                 \
+               (const int64_t[]){0, __VA_ARGS__} + 1})
+#endif
+/* The sizes of a tensor. TN_DIMS() is a scalar's. */
+#define TN_DIMS(...) TN_INTS(__VA_ARGS__)
+/* A list of axes. */
+#define TN_AXES(...) TN_INTS(__VA_ARGS__)
+#define TN_ALL_AXES tn_all_axes()
+
+/* The type's name, such as "f32"; "invalid" for anything that is no element type. */
+TN_API const char *tn_dtype_name(tn_dtype dtype);
+/* The bytes that one element takes; 0 for anything that is no element type. */
+TN_API size_t tn_dtype_size(tn_dtype dtype);
+
+/* The library's version, such as "0.1.0". */
+TN_API const char *tn_version(void);
+
+/* Sets how many threads an operation may use, the caller's included. 0 restores the default: TENON_THREADS, else the
+ * cores that the process may use. */
+TN_API void tn_set_threads(int count);
+/* How many threads an operation may use. */
+TN_API int tn_threads(void);
+
+#endif

@@ -1,0 +1,77 @@
+/* Compiling: functions that trace and compile themselves on demand, and the executables under them. */
+#ifndef TENON_JIT_H
+#define TENON_JIT_H
+
+#include <tenon/function.h>
+
+typedef enum tn_backend {
+    TN_BACKEND_DEFAULT = 0, /* native, or the interpreter where there is no C compiler */
+    TN_BACKEND_NATIVE,      /* fused vector code, built by the system's C compiler */
+    TN_BACKEND_INTERPRETER  /* the traced graph as it is, an operation at a time */
+} tn_backend;
+
+/* Set `size` to sizeof(tn_jit_options). A field left at zero has its default. */
+typedef struct tn_jit_options {
+    size_t size;
+    tn_backend backend;
+    int threads;           /* default: tn_threads() at the time of compiling */
+    int max_signatures;    /* how many traces a jitted function keeps, the least recently used going first; 64 */
+    const char *compiler;  /* the C compiler's name or path; TENON_CC, else the first of cc, gcc and clang */
+    const char *cache_dir; /* compiled code goes here; TENON_CACHE_DIR, else tenon/ in the XDG cache folder */
+    int64_t cache_bytes;   /* the bound on that folder; TENON_CACHE_BYTES, else 256 MiB */
+} tn_jit_options;
+
+/* A function that traces `function` once for each signature (structure, static members, shapes, types and device),
+ * compiles the graph and runs that. Tensors that `function` makes from data or reaches through its pointer are kept as
+ * they were when traced, so whatever changes must be an argument. */
+TN_API tn_function tn_jit(tn_function function, const tn_jit_options *options);
+
+typedef struct tn_jit_stats {
+    size_t size;        /* set by the caller to sizeof(tn_jit_stats) */
+    int64_t traces;     /* how often the function has been traced */
+    int signatures;     /* how many traces it keeps now */
+    tn_backend backend; /* what its latest compilation really used; TN_BACKEND_DEFAULT before the first */
+} tn_jit_stats;
+
+/* Reports on a function that tn_jit gave. */
+TN_API tn_status tn_jit_stats_of(tn_function jitted, tn_jit_stats *stats);
+
+/* Immutable compiled code for one signature. Owned as a value is, through `handle`. */
+typedef struct tn_executable {
+    tn_value handle;
+} tn_executable;
+
+/* Traces and compiles `function` for arguments like `args`, which may be specs. */
+TN_API tn_executable tn_compile(tn_function function, tn_value args, const tn_jit_options *options);
+
+typedef struct tn_executable_info {
+    size_t size;            /* set by the caller to sizeof(tn_executable_info) */
+    tn_backend backend;     /* the one in use, never the default */
+    int input_count;        /* tensors among the arguments */
+    int output_count;       /* tensors among the results */
+    size_t workspace_bytes; /* what tn_execute needs */
+    int kernel_count;       /* loop nests and library calls in the program; operations, for the interpreter */
+    bool from_cache;        /* whether the code came from the cache folder */
+} tn_executable_info;
+
+/* Reports on an executable. */
+TN_API tn_status tn_executable_info_of(tn_executable executable, tn_executable_info *info);
+/* The structure of the arguments, and of the results, with a spec for each tensor. */
+TN_API tn_value tn_executable_arguments(tn_executable executable);
+TN_API tn_value tn_executable_results(tn_executable executable);
+
+/* Runs on the caller's buffers: one for each tensor of the arguments and of the results, in tn_leaves' order, row-major
+ * and aligned for its type. `workspace` is aligned to 64 bytes, and each concurrent call needs its own. Outputs must
+ * overlap nothing else. Needs no scope. On the native back end it allocates nothing, unless the program calls back to
+ * the host, and with one thread it takes no lock. */
+TN_API tn_status tn_execute(tn_executable executable, const void *const *inputs, void *const *outputs, void *workspace);
+
+/* The executable as a function, which accepts only the signature that it was compiled for. */
+TN_API tn_function tn_executable_function(tn_executable executable);
+
+/* Shows a stage of native compilation, as a static text. The stages are the names of the graph passes, which the stage
+ * "passes" lists, and "kernels", "memory", "c" and "dot" (Graphviz). "profile" runs the program on `args` and gives
+ * the time of each kernel; for the others `args` may be specs. */
+TN_API tn_value tn_explain(tn_function function, tn_value args, const char *stage, const tn_jit_options *options);
+
+#endif

@@ -1,0 +1,85 @@
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+/* Asking for the "C" locale allocates nothing and cannot fail. */
+locale_t text_locale(void) { return newlocale(LC_ALL_MASK, "C", (locale_t)0); }
+
+static bool reserve(Text *text, size_t more) {
+    if (text->failed) return false;
+    if (text->length + more < text->capacity) return true;
+    size_t capacity = 2 * text->capacity + more + 256;
+    char *bytes = memory_resize(text->bytes, capacity);
+    text->failed = !bytes;
+    if (!bytes) return false;
+    text->bytes = bytes;
+    text->capacity = capacity;
+    return true;
+}
+
+void text_add_bytes(Text *text, const void *bytes, size_t length) {
+    if (!reserve(text, length)) return;
+    if (length) memcpy(text->bytes + text->length, bytes, length);
+    text->length += length;
+    text->bytes[text->length] = '\0';
+}
+
+void text_add(Text *text, const char *string) { text_add_bytes(text, string, strlen(string)); }
+
+void text_printf(Text *text, const char *format, ...) {
+    locale_t users = uselocale(text_locale());
+    for (size_t needed = 128; reserve(text, needed);) {
+        va_list arguments;
+        va_start(arguments, format);
+        needed = (size_t)vsnprintf(text->bytes + text->length, text->capacity - text->length, format, arguments);
+        va_end(arguments);
+        if (text->length + needed >= text->capacity) continue;
+        text->length += needed;
+        break;
+    }
+    uselocale(users);
+}
+
+void text_add_quoted(Text *text, const char *string) {
+    text_add(text, "\"");
+    for (; *string; string++) {
+        unsigned char byte = (unsigned char)*string;
+        if (byte == '"' || byte == '\\') text_printf(text, "\\%c", byte);
+        else if (byte == '\n') text_add(text, "\\n");
+        else if (byte < ' ' || byte == 127) text_printf(text, "\\%03o", byte);
+        else text_add_bytes(text, string, 1);
+    }
+    text_add(text, "\"");
+}
+
+void text_add_ints(Text *text, tn_ints ints) {
+    text_add(text, "[");
+    for (int i = 0; i < ints.count; i++) text_printf(text, "%s%" PRId64, i ? ", " : "", ints.at[i]);
+    text_add(text, "]");
+}
+
+const char *text_string(const Text *text) { return text->bytes && !text->failed ? text->bytes : ""; }
+
+bool text_ok(const Text *text) { return !text->failed || fail_memory(); }
+
+void text_free(Text *text) {
+    memory_free(text->bytes);
+    *text = (Text){0};
+}
+
+Phrase ints_phrase(tn_ints ints) {
+    enum { ROOM_FOR_ONE_MORE = 40 };
+    Phrase phrase = {"["};
+    size_t length = 1;
+    int shown = 0;
+    for (; shown < ints.count && length + ROOM_FOR_ONE_MORE < sizeof phrase.text; shown++)
+        length += (size_t)snprintf(phrase.text + length, ROOM_FOR_ONE_MORE, "%s%" PRId64, shown ? ", " : "",
+                                   ints.at[shown]);
+    snprintf(phrase.text + length, sizeof phrase.text - length, "%s]", shown < ints.count ? ", ..." : "");
+    return phrase;
+}

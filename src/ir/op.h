@@ -1,0 +1,154 @@
+/* An operation: a primitive with its attributes. Primitives neither promote nor broadcast their operands. */
+#ifndef TENON_IR_OP_H
+#define TENON_IR_OP_H
+
+#include "ir/tensor.h"
+
+typedef enum {
+#define ELEMENTWISE(id, ...) PRIM_##id,
+#define PRIMITIVE(id, ...) PRIM_##id,
+#include "ir/primitives.def"
+    PRIM_COUNT
+} Prim;
+
+typedef enum {
+    PER_ELEMENT = 1,      /* operands and result have the same sizes, and each element stands alone */
+    MULTIPLE_RESULTS = 2, /* binding it gives a list, even of one */
+    CALLS_REGION = 4,     /* computes what its first region does with its operands */
+    EFFECT = 8            /* runs once each time, in program order, used or not */
+} PrimFlag;
+
+typedef enum { RESULT_SAME, RESULT_BOOL, RESULT_REAL, RESULT_COMPLEX } ResultRule;
+
+typedef struct {
+    const char *name, *stablehlo_name;
+    int flags;
+    const char *list_names, *number_names; /* separated by spaces */
+    int arity;                             /* this and the rest are for ELEMENTWISE rows; 0 for the others */
+    int operand_classes;
+    ResultRule result;
+} PrimInfo;
+
+extern const PrimInfo prims[PRIM_COUNT];
+static inline bool prim_is(Prim prim, int flags) { return (prims[prim].flags & flags) != 0; }
+
+typedef struct Graph Graph;
+typedef struct Op Op;
+
+/* Code outside the graph that an operation carries. Its maker extends the struct. */
+typedef struct Hook Hook;
+struct Hook {
+    Object object;
+    /* If set, runs the operation in place of the interpreter: fills `results` with new references, or none on failure. */
+    bool (*run)(Hook *self, const Op *op, int count, Tensor *const *operands, Tensor **results);
+};
+
+typedef enum { FFT_FORWARD, FFT_INVERSE, FFT_REAL, FFT_REAL_INVERSE } FftKind;
+typedef enum { SOLVE_PLAIN, SOLVE_TRANSPOSED, SOLVE_ADJOINT } SolveTranspose;
+
+/* Every list is spelt out in full, with no defaults. In each member of the union the lists come first and then the
+ * numbers, in the order of their names in primitives.def. Regions are closed: they see only their parameters.
+ *
+ * select             predicate (of the same sizes), on true, on false
+ * convert, bitcast   to `dtype`; `weak` marks an f64 or i64 result as weak. Other PER_ELEMENT results are weak when
+ *                    they are f64 or i64 and every operand but select's predicate is weak.
+ * dynamic_slice      operand, then one integer scalar for each axis; dynamic_update_slice has the update second
+ * pad                operand, scalar
+ * gather             operand, indices. `window_axes` are the result's offset_dims.
+ * scatter            N operands, indices, N updates; region (old values, updates). Named as the gather that it
+ *                    transposes, with no `slice_sizes`.
+ * dot, convolution   both operands have one type, and the result has `dtype`
+ * convolution        a layout lists the batch axis (the kernel's output features), the feature axis (the kernel's input
+ *                    features), then the spatial axes. A reversed window is a `reverse` of the kernel.
+ * lu                 gives the factors, then the i32 pivots and the i32 permutation, both from 0
+ * map                `constant_count` operands of any shape that the region gets whole, then the mapped ones
+ * reduce(_window)    N operands, N initial scalars; region (N accumulators, N elements), all in the operands' types
+ * cumulative         operand, the region's identity; the inclusive prefix reduction along `axis`
+ * select_and_scatter operand, source, initial scalar; regions select and scatter. Both dilations are all ones.
+ * sort               always stable
+ * while              constants, then the state; regions condition and body take both, and the body gives the state
+ * case               an i32 index (the last branch if out of range), then what every branch takes
+ * scan               constants, carries, then sequences; the region takes those with one step of each sequence, and
+ *                    gives the carries, then one step of each output
+ * custom_rule        its hook holds the derivative; `constant_count` leading operands were captured
+ * random_seed        a u32[2] that differs each time
+ * host_call          `hook` runs it, `name` says what it is, and `result_shapes` what it gives */
+struct Op {
+    Prim prim;
+    tn_dtype dtype; /* iota, convert, bitcast, dot, convolution; else unset */
+    union {
+        tn_ints dims; /* reshape, dynamic_slice */
+        tn_ints axes; /* transpose, reverse, reduce */
+        int64_t axis; /* concatenate, sort */
+        int64_t weak, lower, k, constant_count;
+        struct {
+            int64_t exponent_bits, mantissa_bits;
+        } precision;
+        struct {
+            tn_ints dims;
+            int64_t axis;
+        } iota;
+        struct {
+            tn_ints dims, axes;
+        } broadcast;
+        struct {
+            tn_ints starts, limits, strides;
+        } slice;
+        struct {
+            tn_ints low, high, interior;
+        } pad;
+        struct Indexing {
+            tn_ints window_axes, collapsed_axes, operand_batch_axes, index_batch_axes, index_map, slice_sizes;
+            int64_t index_axis, sorted, unique;
+        } indexing;
+        struct Dot {
+            tn_ints lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
+        } dot;
+        struct Convolution {
+            tn_ints input_layout, kernel_layout, output_layout, strides, low, high, input_dilation, kernel_dilation;
+            int64_t feature_groups, batch_groups;
+        } convolution;
+        struct {
+            tn_ints lengths;
+            int64_t kind;
+        } fft;
+        struct {
+            int64_t left, lower, unit_diagonal, transpose;
+        } solve;
+        struct Window {
+            tn_ints dims, strides, low, high, input_dilation, window_dilation;
+        } window;
+        struct {
+            int64_t axis, reverse;
+        } cumulative;
+        struct {
+            int64_t constant_count, carry_count, length, reverse;
+        } scan;
+    };
+    int region_count, result_shape_count;
+    Graph *const *regions;
+    const Shape *result_shapes;
+    const char *name;
+    const Tensor *literal; /* constant */
+    Hook *hook;
+};
+
+/* The attributes by position, for code that treats all primitives alike. */
+int op_list_count(Prim prim);
+int op_number_count(Prim prim);
+tn_ints *op_list(const Op *op, int index);
+int64_t *op_number(const Op *op, int index);
+/* The word at `index` of a PrimInfo's list of names. */
+Phrase op_attribute_name(const char *names, int index);
+
+/* Copies what `from` points to into the arena, and retains its objects. op_release lets go of those. */
+bool op_copy(Op *to, const Op *from, Arena *arena);
+void op_release(const Op *op);
+
+/* Whether it, or anything in its regions, is an effect. */
+bool op_has_effects(const Op *op);
+/* By structure: literals by their bits, regions by what they compute, hooks by identity. */
+bool op_equal(const Op *a, const Op *b);
+uint64_t op_hash(const Op *op);
+
+#endif

@@ -1,0 +1,127 @@
+#include "ir/tensor.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Data up to this size shares the tensor's own allocation. */
+enum { INLINE_BYTES = 640, INLINE_OFFSET = (sizeof(Tensor) + 15) / 16 * 16 };
+
+static void destroy_with_buffer(Object *object) {
+    Tensor *tensor = (Tensor *)object;
+    buffer_free(tensor->data, shape_bytes(&tensor->shape));
+    memory_free(tensor);
+}
+
+static void destroy_view(Object *object) {
+    release(((Tensor *)object)->base);
+    memory_free(object);
+}
+
+static Tensor *allocate(const Shape *shape, size_t inline_bytes, void (*destroy)(Object *)) {
+    Tensor *tensor = memory_alloc(INLINE_OFFSET + inline_bytes);
+    if (!tensor) return NULL;
+    tensor->object = (Object){1, OBJECT_TENSOR, destroy};
+    shape_copy(&tensor->shape, shape);
+    tensor->data = (char *)tensor + INLINE_OFFSET;
+    tensor->base = NULL;
+    tensor->device = 0;
+    tensor->literal = false;
+    return tensor;
+}
+
+Tensor *tensor_new(const Shape *shape) {
+    size_t bytes = shape_bytes(shape);
+    if (bytes <= INLINE_BYTES) return allocate(shape, bytes, NULL);
+    Tensor *tensor = allocate(shape, 0, destroy_with_buffer);
+    if (!tensor) return NULL;
+    tensor->data = buffer_alloc(bytes);
+    if (tensor->data) return tensor;
+    memory_free(tensor);
+    failure_prefix("%s", SHAPE_TEXT(shape));
+    return NULL;
+}
+
+Tensor *tensor_copy_of(const Shape *shape, const void *data) {
+    Tensor *tensor = tensor_new(shape);
+    if (tensor && shape_count(shape)) memcpy(tensor->data, data, shape_bytes(shape));
+    return tensor;
+}
+
+Tensor *tensor_view(const Shape *shape, const void *data, const void *base) {
+    Tensor *tensor = allocate(shape, 0, destroy_view);
+    if (!tensor) return NULL;
+    const Tensor *viewed = base && ((const Object *)base)->kind == OBJECT_TENSOR ? base : NULL;
+    tensor->data = (void *)data;
+    tensor->base = retain(viewed && viewed->base ? viewed->base : base);
+    tensor->device = viewed ? viewed->device : 0;
+    return tensor;
+}
+
+Tensor *tensor_on_host(const Tensor *tensor) {
+    if (tensor->data) return retain(tensor);
+    Storage *storage = (Storage *)tensor->base;
+    Tensor *copy = tensor_new(&tensor->shape);
+    if (!copy || storage->download(storage, copy->data, shape_bytes(&copy->shape))) return copy;
+    release(copy);
+    return NULL;
+}
+
+bool tensor_is_unshared(const Tensor *tensor) {
+    if (atomic_load(&tensor->object.references) != 1) return false;
+    if (tensor->object.destroy != destroy_view) return true;
+    return tensor->base && tensor->base->kind == OBJECT_TENSOR && tensor_is_unshared((const Tensor *)tensor->base);
+}
+
+bool tensor_is_splat(const Tensor *tensor) {
+    size_t bytes = shape_bytes(&tensor->shape), element = (size_t)dtypes[tensor->shape.dtype].bytes;
+    return bytes && memcmp(tensor->data, (const char *)tensor->data + element, bytes - element) == 0;
+}
+
+static double half_value(unsigned bits, int mantissa_bits) {
+    int top_exponent = 0x7fff >> mantissa_bits, exponent = (int)(bits & 0x7fff) >> mantissa_bits;
+    unsigned mantissa = bits & ((1U << mantissa_bits) - 1);
+    double magnitude = ldexp(exponent ? mantissa + (1U << mantissa_bits) : 2 * mantissa,
+                             exponent - top_exponent / 2 - mantissa_bits);
+    if (exponent == top_exponent) magnitude = mantissa ? NAN : INFINITY;
+    return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+double tensor_double(const Tensor *tensor, int64_t index) {
+    switch (tensor->shape.dtype) {
+    case TN_U64: return (double)((const uint64_t *)tensor->data)[index];
+    case TN_F16: return half_value(((const uint16_t *)tensor->data)[index], 10);
+    case TN_BF16: return half_value(((const uint16_t *)tensor->data)[index], 7);
+    case TN_F32: return ((const float *)tensor->data)[index];
+    case TN_F64: return ((const double *)tensor->data)[index];
+    case TN_C64: return ((const float *)tensor->data)[2 * index];
+    case TN_C128: return ((const double *)tensor->data)[2 * index];
+    default: return (double)tensor_int(tensor, index);
+    }
+}
+
+int64_t tensor_int(const Tensor *tensor, int64_t index) {
+    switch (tensor->shape.dtype) {
+    case TN_BOOL:
+    case TN_U8: return ((const uint8_t *)tensor->data)[index];
+    case TN_U16: return ((const uint16_t *)tensor->data)[index];
+    case TN_U32: return ((const uint32_t *)tensor->data)[index];
+    case TN_I8: return ((const int8_t *)tensor->data)[index];
+    case TN_I16: return ((const int16_t *)tensor->data)[index];
+    case TN_I32: return ((const int32_t *)tensor->data)[index];
+    case TN_I64:
+    case TN_U64: {
+        int64_t value = ((const int64_t *)tensor->data)[index];
+        return value < 0 && tensor->shape.dtype == TN_U64 ? INT64_MAX : value;
+    }
+    default: {
+        double value = tensor_double(tensor, index);
+        return isnan(value) ? 0 : value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : (int64_t)value;
+    }
+    }
+}
+
+Array *spec_new(const Shape *shape) {
+    Array *spec = object_new(sizeof *spec, OBJECT_SPEC, NULL);
+    if (spec) shape_copy(&spec->shape, shape);
+    return spec;
+}

@@ -1,0 +1,67 @@
+#include "trace/function.h"
+
+static void destroy_function(Object *object) {
+    Function *function = (Function *)object;
+    if (function->finalize) function->finalize(function);
+    release(function->inner);
+    memory_free(function);
+}
+
+Function *value_function(const char *operation, tn_function function) {
+    Object *object = value_object(function.handle);
+    if (!object || object->kind == OBJECT_FUNCTION) return (Function *)object;
+    failure_record(TN_ERROR_ARGUMENT, "%s: expected a function, but got %s", operation, object_phrase(object).text);
+    return NULL;
+}
+
+void *function_new(const char *operation, size_t bytes, tn_value (*call)(Function *self, tn_value args),
+                   const tn_function *inner, tn_function *handle) {
+    Function *wrapped = inner ? value_function(operation, *inner) : NULL;
+    Function *function = wrapped || !inner ? object_new(bytes, OBJECT_FUNCTION, destroy_function) : NULL;
+    if (function) {
+        function->call = call;
+        function->inner = retain(wrapped);
+    }
+    handle->handle = value_take(function);
+    return value_peek(handle->handle);
+}
+
+typedef struct {
+    Function function;
+    tn_callback *callback;
+    void *data;
+    void (*destroy_data)(void *data);
+} Callback;
+
+static tn_value call_callback(Function *self, tn_value args) {
+    return ((Callback *)self)->callback(args, ((Callback *)self)->data);
+}
+
+static void destroy_data(Function *self) { ((Callback *)self)->destroy_data(((Callback *)self)->data); }
+
+tn_function tn_fn_owning(tn_callback *callback, void *data, void (*destroy)(void *data)) {
+    tn_function handle = {{0}};
+    if (!callback) handle.handle = argument_error("tn_fn: the callback is NULL");
+    Callback *function = callback ? function_new("tn_fn", sizeof *function, call_callback, NULL, &handle) : NULL;
+    if (!function) {
+        if (destroy) destroy(data);
+        return handle;
+    }
+    function->callback = callback;
+    function->data = data;
+    function->destroy_data = destroy;
+    if (destroy) function->function.finalize = destroy_data;
+    return handle;
+}
+
+tn_function tn_fn(tn_callback *callback, void *data) { return tn_fn_owning(callback, data, NULL); }
+
+tn_value tn_call(tn_function handle, tn_value args) {
+    Function *function = value_function("tn_call", handle);
+    if (!function || !value_object(args)) return value_failed();
+    retain(function); /* the callback may let go of its own handle */
+    tn_scope scope = tn_open();
+    tn_value result = tn_close_with(scope, function->call(function, args));
+    release(function);
+    return result;
+}

@@ -1,0 +1,27 @@
+/* What every kind of function starts with. */
+#ifndef TENON_TRACE_FUNCTION_H
+#define TENON_TRACE_FUNCTION_H
+
+#include <tenon/function.h>
+
+#include "value/handle.h"
+
+typedef struct Function Function;
+struct Function {
+    Object object;
+    /* Gets a usable value, in a scope of its own. */
+    tn_value (*call)(Function *self, tn_value args);
+    void (*finalize)(Function *self); /* lets go of what the larger struct holds; may be NULL */
+    Function *inner;                  /* the function that it transforms, retained; may be NULL */
+};
+
+/* A zeroed function of `bytes` bytes, which `*handle` owns in the innermost scope. If `inner` is given, it must be a
+ * function. On failure NULL, and `*handle` is the error. */
+void *function_new(const char *operation, size_t bytes, tn_value (*call)(Function *self, tn_value args),
+                   const tn_function *inner, tn_function *handle);
+
+Function *value_function(const char *operation, tn_function function);
+/* A handle in the innermost scope. */
+static inline tn_function function_share(const Function *function) { return (tn_function){value_share(function)}; }
+
+#endif
