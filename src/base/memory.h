@@ -1,4 +1,5 @@
-/* All of the library's allocation. A failure is recorded as TN_ERROR_MEMORY and gives NULL. Zero bytes is no failure. */
+/* All of the library's allocation. A failure is recorded as TN_ERROR_MEMORY and gives NULL. Zero bytes is no failure.
+ */
 #ifndef TENON_BASE_MEMORY_H
 #define TENON_BASE_MEMORY_H
 

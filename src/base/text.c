@@ -78,8 +78,8 @@ Phrase ints_phrase(tn_ints ints) {
     size_t length = 1;
     int shown = 0;
     for (; shown < ints.count && length + ROOM_FOR_ONE_MORE < sizeof phrase.text; shown++)
-        length += (size_t)snprintf(phrase.text + length, ROOM_FOR_ONE_MORE, "%s%" PRId64, shown ? ", " : "",
-                                   ints.at[shown]);
+        length +=
+            (size_t)snprintf(phrase.text + length, ROOM_FOR_ONE_MORE, "%s%" PRId64, shown ? ", " : "", ints.at[shown]);
     snprintf(phrase.text + length, sizeof phrase.text - length, "%s]", shown < ints.count ? ", ..." : "");
     return phrase;
 }

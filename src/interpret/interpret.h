@@ -1,4 +1,5 @@
-/* Runs operations one at a time on tensors in host memory: eager mode, constant folding and the interpreter back end. */
+/* Runs operations one at a time on tensors in host memory: eager mode, constant folding and the interpreter back end.
+ */
 #ifndef TENON_INTERPRET_INTERPRET_H
 #define TENON_INTERPRET_INTERPRET_H
 

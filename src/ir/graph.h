@@ -28,7 +28,7 @@ struct Node {
 struct Graph {
     Object object;
     Arena arena;
-    const char *name;            /* may be NULL */
+    const char *name;             /* may be NULL */
     const char **parameter_names; /* may be NULL, or one (perhaps NULL) for each parameter */
     VECTOR(Var *) parameters;
     VECTOR(Node *) nodes;

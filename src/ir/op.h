@@ -39,7 +39,8 @@ typedef struct Op Op;
 typedef struct Hook Hook;
 struct Hook {
     Object object;
-    /* If set, runs the operation in place of the interpreter: fills `results` with new references, or none on failure. */
+    /* If set, runs the operation in place of the interpreter: fills `results` with new references, or none on failure.
+     */
     bool (*run)(Hook *self, const Op *op, int count, Tensor *const *operands, Tensor **results);
 };
 

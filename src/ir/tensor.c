@@ -80,8 +80,8 @@ bool tensor_is_splat(const Tensor *tensor) {
 static double half_value(unsigned bits, int mantissa_bits) {
     int top_exponent = 0x7fff >> mantissa_bits, exponent = (int)(bits & 0x7fff) >> mantissa_bits;
     unsigned mantissa = bits & ((1U << mantissa_bits) - 1);
-    double magnitude = ldexp(exponent ? mantissa + (1U << mantissa_bits) : 2 * mantissa,
-                             exponent - top_exponent / 2 - mantissa_bits);
+    double magnitude =
+        ldexp(exponent ? mantissa + (1U << mantissa_bits) : 2 * mantissa, exponent - top_exponent / 2 - mantissa_bits);
     if (exponent == top_exponent) magnitude = mantissa ? NAN : INFINITY;
     return bits & 0x8000 ? -magnitude : magnitude;
 }

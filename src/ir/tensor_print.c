@@ -34,8 +34,8 @@ static void print_element(Text *text, const Tensor *tensor, int64_t index) {
     else if (dtype_is(dtype, CLASS_INTEGER)) text_printf(text, "%" PRId64, tensor_int(tensor, index));
     else print_float(text, tensor_double(tensor, index), dtypes[dtype].real);
     if (!dtype_is(dtype, CLASS_COMPLEX)) return;
-    double imaginary = dtype == TN_C64 ? ((const float *)tensor->data)[2 * index + 1]
-                                       : ((const double *)tensor->data)[2 * index + 1];
+    double imaginary =
+        dtype == TN_C64 ? ((const float *)tensor->data)[2 * index + 1] : ((const double *)tensor->data)[2 * index + 1];
     text_add(text, signbit(imaginary) ? "-" : "+");
     print_float(text, fabs(imaginary), dtypes[dtype].real);
     text_add(text, "i");

@@ -53,7 +53,9 @@ tn_value op_identity(Prim prim, tn_dtype dtype) {
 
 tn_value op_fill(tn_value scalar, tn_ints dims) { return op_broadcast(scalar, dims, ints_zeros(0)); }
 
-tn_value op_full(const Shape *shape, double value) { return op_fill(op_scalar(shape->dtype, value), shape_dims(shape)); }
+tn_value op_full(const Shape *shape, double value) {
+    return op_fill(op_scalar(shape->dtype, value), shape_dims(shape));
+}
 
 tn_value op_full_like(tn_value like, double value) {
     const Shape *shape = value_shape("full_like", like);

@@ -52,10 +52,8 @@ static tn_value bind_loop(const Loop *loop, int count, const tn_value *operands)
         if (!(shapes[i] = value_shape("scan", operands[i]))) return value_failed();
     Graph *regions[2] = {stage_closed(NULL, count, shapes, condition, (void *)loop)};
     if (!regions[0] || !(regions[1] = stage_closed(NULL, count, shapes, body, (void *)loop))) return value_failed();
-    Op op = {.prim = PRIM_WHILE,
-             .constant_count = loop->constants + loop->sequences,
-             .region_count = 2,
-             .regions = regions};
+    Op op = {
+        .prim = PRIM_WHILE, .constant_count = loop->constants + loop->sequences, .region_count = 2, .regions = regions};
     Values state = bind_all(&op, count, operands);
     return state.at ? tn_list(state.count - 1, state.at + 1) : value_failed();
 }

@@ -1,9 +1,9 @@
 #include "trace/stage.h"
 
-
 static Var *add_import(Stage *stage, Array *array) {
     const Tensor *tensor = (const Tensor *)array;
-    if (array->object.kind != OBJECT_TENSOR || !tensor->literal) return graph_add_parameter(stage->graph, &array->shape);
+    if (array->object.kind != OBJECT_TENSOR || !tensor->literal)
+        return graph_add_parameter(stage->graph, &array->shape);
     Node *node = graph_add_node(stage->graph, &(Op){.prim = PRIM_CONSTANT, .literal = tensor}, NULL, 0, NULL);
     return node ? node->results : NULL;
 }
@@ -94,7 +94,8 @@ static Group *finish_graph(Stage *stage, int count, Var *const *results) {
     for (int i = 0; i < next; i++) graph->parameters.at[i]->index = i;
     if (!graph_finish(graph, count, results, declared, origins)) return NULL;
     Group *captures = group_new(graph->parameters.count - declared, NULL);
-    for (int i = 0; captures && i < captures->count; i++) captures->members[i] = retain(captured[origins[declared + i]]);
+    for (int i = 0; captures && i < captures->count; i++)
+        captures->members[i] = retain(captured[origins[declared + i]]);
     return group_seal(captures);
 }
 

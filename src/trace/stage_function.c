@@ -59,8 +59,10 @@ tn_value staged_result(const Staged *staged, tn_value graph_results) {
 static tn_value call_with_constants(tn_value args, void *data) {
     const Staged *staged = data;
     for (int i = 0; i < staged->captures->count; i++) {
-        Tensor *tensor = value_concrete("a value from outside the computation", value_share(staged->captures->members[i]));
-        args = tn_append(args, tensor ? bind_op(&(Op){.prim = PRIM_CONSTANT, .literal = tensor}, 0, NULL) : value_failed());
+        Tensor *tensor =
+            value_concrete("a value from outside the computation", value_share(staged->captures->members[i]));
+        args = tn_append(args,
+                         tensor ? bind_op(&(Op){.prim = PRIM_CONSTANT, .literal = tensor}, 0, NULL) : value_failed());
         release(tensor);
     }
     Values arguments = values_of("trace", args);

@@ -113,11 +113,14 @@ static const void *peek_kind(tn_value value, ObjectKind kind) {
 static Phrase group_phrase(const Group *group) {
     enum { NAMES_SHOWN = 5 };
     Phrase phrase;
-    size_t length = (size_t)snprintf(phrase.text, sizeof phrase.text, "a %s of %d", group->names ? "group" : "list",
-                                     group->count);
+    size_t length =
+        (size_t)snprintf(phrase.text, sizeof phrase.text, "a %s of %d", group->names ? "group" : "list", group->count);
     for (int i = 0; group->names && i < group->count && i < NAMES_SHOWN; i++)
         length += (size_t)snprintf(phrase.text + length, sizeof phrase.text - length, "%s\"%.24s\"%s", i ? ", " : " (",
-                                   group->names->at[i], i == group->count - 1 ? ")" : i == NAMES_SHOWN - 1 ? ", ...)" : "");
+                                   group->names->at[i],
+                                   i == group->count - 1  ? ")"
+                                   : i == NAMES_SHOWN - 1 ? ", ...)"
+                                                          : "");
     return phrase;
 }
 

@@ -45,7 +45,9 @@ typedef struct {
 Values values_of(const char *operation, tn_value group);
 /* The same for the leaves of any value. */
 Values values_of_leaves(tn_value value);
-static inline tn_value values_list(Values values) { return values.at ? tn_list(values.count, values.at) : value_failed(); }
+static inline tn_value values_list(Values values) {
+    return values.at ? tn_list(values.count, values.at) : value_failed();
+}
 
 int tree_leaf_count(const Object *tree);
 /* Stores borrowed pointers to the leaves, depth first. Returns the end of what it stored. */
