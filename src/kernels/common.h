@@ -23,4 +23,26 @@ static inline int64_t tnk_element_bytes(tnk_element element) {
     return element == TNK_F32 ? 4 : element == TNK_COMPLEX128 ? 16 : 8;
 }
 
+typedef struct {
+    tnk_task *task;
+    void *context;
+    int64_t tasks, next;
+} tnk_task_queue;
+
+static inline void tnk_drain_queue(void *context, int64_t slot, int worker) {
+    (void)worker;
+    tnk_task_queue *queue = context;
+    for (int64_t index; (index = __atomic_fetch_add(&queue->next, 1, __ATOMIC_RELAXED)) < queue->tasks;)
+        queue->task(queue->context, index, (int)slot);
+}
+
+/* tnk_parallel on at most `threads` of the team, so that a task's `worker` can index that many pieces of scratch. */
+static inline void tnk_parallel_on(const tnk_workers *workers, int64_t threads, int64_t tasks, tnk_task *task,
+                                   void *context) {
+    if (threads > 1 && workers && workers->count > threads) {
+        tnk_task_queue queue = {task, context, tasks, 0};
+        tnk_parallel(workers, threads, tnk_drain_queue, &queue);
+    } else tnk_parallel(threads > 1 ? workers : 0, tasks, task, context);
+}
+
 #endif

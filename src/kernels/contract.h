@@ -20,6 +20,8 @@ enum {
     TNK_PACK_B = 1,
     /* Adds to C instead of replacing it. */
     TNK_ACCUMULATE = 2,
+    /* Subtracts from C. */
+    TNK_SUBTRACT = 4,
 };
 
 typedef enum { TNK_PACKS_NOTHING, TNK_PACKS_A, TNK_PACKS_B } tnk_packed_side;
@@ -38,9 +40,9 @@ typedef struct {
     int64_t threads;       /* how many the work pays for */
 
     /* The rest is the kernel's own. With `swapped`, A and B have changed places, and so have m and n. */
-    int64_t element, accumulate, swapped, method;
-    int64_t m_block, n_block, k_block;
-    int64_t m_parts, n_parts, k_parts;
+    int64_t element, sign, swapped, method;
+    int64_t n_block, k_block;
+    int64_t batch_parts, m_parts, n_parts, k_parts;
     int64_t worker_bytes, partial_bytes;
     tnk_axes batch, m, n, k;
 } tnk_contraction;
@@ -51,7 +53,7 @@ typedef struct {
 TNK_API bool tnk_contract_plan(tnk_contraction *plan, tnk_element element, const tnk_axis *axes,
                                const int counts[TNK_AXIS_KINDS], int threads, unsigned flags);
 
-/* `workers` may be NULL. A team larger than the plan was made for goes unused. */
+/* `workers` may be NULL. At most plan->threads of them work. */
 TNK_API void tnk_contract(const tnk_contraction *plan, const void *a, const void *b, void *c, void *scratch,
                           const tnk_workers *workers);
 

@@ -12,7 +12,7 @@ typedef struct {
     tnk_fft_kind kind;
     tnk_element element; /* of the complex side: TNK_COMPLEX64 or TNK_COMPLEX128 */
     int rank;            /* of the transform, 1 to 3 */
-    int threads;         /* the count of the team that will run it; a larger team goes unused */
+    int threads;         /* at most this many of the team work */
     int64_t batch;       /* the product of the leading axes */
     int64_t lengths[3];  /* StableHLO's fft_length */
 } tnk_fft_problem;

@@ -20,7 +20,7 @@ typedef enum { TNK_NO_TRANSPOSE, TNK_TRANSPOSE, TNK_ADJOINT } tnk_transposition;
 typedef struct {
     tnk_linalg_kind kind;
     tnk_element element;
-    int threads; /* the count of the team that will run it; a larger team goes unused */
+    int threads; /* at most this many of the team work */
     int64_t batch, rows, columns;
     bool lower;
     bool left_side, unit_diagonal; /* these and `transposition` are for the solve only */

@@ -1,0 +1,229 @@
+/* The thread pool. A run gives each thread a share of the tasks; a thread works through its own share from the front
+ * and then takes from the back of the others'. The run ends when its tasks are done, whoever did them, so a worker that
+ * is asleep or has lost its core holds nobody up. */
+#include "base/pool.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/cores.h"
+
+enum { SPIN_NANOSECONDS = 50000, SPINS_PER_CLOCK_READ = 16, CACHE_LINE = 64 };
+
+/* A share is one word, so that one exchange claims a chunk: the size of its team, and the first and the end of its
+ * chunks. Whoever claims one holds the current run open, and only then reads what that run is. */
+enum { CHUNK_BITS = 20, MAX_CHUNKS = (1 << CHUNK_BITS) - 1 };
+
+typedef struct {
+    alignas(CACHE_LINE) _Atomic uint64_t share;
+    atomic_uint asleep;
+} Seat;
+
+static struct {
+    alignas(CACHE_LINE) atomic_bool busy;
+    int started; /* workers, which have the seats from 1 on */
+
+    alignas(CACHE_LINE) tnk_task *task;
+    void *context;
+    int64_t tasks, chunk_size;
+    uint64_t float_mode;
+    _Atomic int64_t unfinished;
+    atomic_uint caller_asleep;
+
+    Seat seats[POOL_MAX_THREADS];
+} pool;
+
+static tnk_workers teams[POOL_MAX_THREADS + 1];
+static pthread_once_t teams_made = PTHREAD_ONCE_INIT;
+static atomic_int chosen_threads, default_threads;
+
+/* Rounding and the treatment of subnormals. */
+#if defined(__x86_64__)
+static uint64_t float_mode(void) { return __builtin_ia32_stmxcsr() & ~0x3Fu; }
+static void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
+static void relax(void) { __builtin_ia32_pause(); }
+#elif defined(__aarch64__)
+static uint64_t float_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+static void relax(void) { __asm__ volatile("isb"); }
+#else
+#include <fenv.h>
+static uint64_t float_mode(void) { return (uint64_t)fegetround(); }
+static void set_float_mode(uint64_t mode) { fesetround((int)mode); }
+static void relax(void) {}
+#endif
+
+static uint64_t make_share(int team, int64_t first, int64_t end) {
+    return ((uint64_t)team << CHUNK_BITS | (uint64_t)end) << CHUNK_BITS | (uint64_t)first;
+}
+static int64_t share_first(uint64_t share) { return (int64_t)(share & MAX_CHUNKS); }
+static int64_t share_end(uint64_t share) { return (int64_t)(share >> CHUNK_BITS & MAX_CHUNKS); }
+static int share_team(uint64_t share) { return (int)(share >> 2 * CHUNK_BITS); }
+
+static bool has_work(const Seat *seat) {
+    uint64_t share = atomic_load(&seat->share);
+    return share_first(share) < share_end(share);
+}
+
+static bool run_is_over(const Seat *seat) {
+    (void)seat;
+    return atomic_load(&pool.unfinished) == 0;
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static bool spin_until(bool (*ready)(const Seat *), const Seat *seat) {
+    for (int64_t deadline = 0;;) {
+        for (int spin = 0; spin < SPINS_PER_CLOCK_READ; spin++) {
+            if (ready(seat)) return true;
+            relax();
+        }
+        int64_t now = nanoseconds();
+        if (deadline == 0) deadline = now + SPIN_NANOSECONDS;
+        else if (now > deadline) return false;
+    }
+}
+
+/* A worker that wakes to find its share gone spins again, since another run is likely to follow. */
+static void wait_until(bool (*ready)(const Seat *), const Seat *seat, atomic_uint *asleep) {
+    while (!spin_until(ready, seat)) {
+        atomic_store(asleep, 1);
+        if (!ready(seat)) syscall(SYS_futex, asleep, FUTEX_WAIT_PRIVATE, 1, NULL, NULL, 0);
+        atomic_store(asleep, 0);
+    }
+}
+
+static void wake(atomic_uint *asleep) {
+    if (atomic_load(asleep) && atomic_exchange(asleep, 0))
+        syscall(SYS_futex, asleep, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+/* A chunk of `owner`'s share, or -1. A worker left over from a larger team's run gets none. */
+static int64_t claim_chunk(int owner, int worker) {
+    _Atomic uint64_t *word = &pool.seats[owner].share;
+    uint64_t share = atomic_load(word), taken = owner == worker ? 1 : -(UINT64_C(1) << CHUNK_BITS);
+    while (share_first(share) < share_end(share) && worker < share_team(share))
+        if (atomic_compare_exchange_weak(word, &share, share + taken))
+            return owner == worker ? share_first(share) : share_end(share) - 1;
+    return -1;
+}
+
+static void work(int worker, int team) {
+    int64_t finished = 0;
+    for (int step = 0; step < team; step++) {
+        int owner = worker + step < team ? worker + step : worker + step - team;
+        for (int64_t chunk; (chunk = claim_chunk(owner, worker)) >= 0; finished++) {
+            if (finished == 0 && worker != 0 && float_mode() != pool.float_mode) set_float_mode(pool.float_mode);
+            int64_t first = chunk * pool.chunk_size, left = pool.tasks - first;
+            int64_t end = first + (left < pool.chunk_size ? left : pool.chunk_size);
+            for (int64_t index = first; index < end; index++) pool.task(pool.context, index, worker);
+        }
+    }
+    if (finished > 0 && atomic_fetch_sub(&pool.unfinished, finished) == finished) wake(&pool.caller_asleep);
+}
+
+static void *serve(void *argument) {
+    Seat *seat = argument;
+    for (;;) {
+        wait_until(has_work, seat, &seat->asleep);
+        work((int)(seat - pool.seats), share_team(atomic_load(&seat->share)));
+    }
+    return NULL;
+}
+
+/* Returns the size of the team that there is. Workers inherit a mask that leaves signals to the program's own threads,
+ * except for faults, which only the thread that caused them can take. */
+static int start_team(int team) {
+    if (pool.started + 1 >= team) return team;
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+    for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) sigdelset(&blocked, faults[index]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    for (pthread_t thread; pool.started + 1 < team; pool.started++) {
+        if (pthread_create(&thread, NULL, serve, &pool.seats[pool.started + 1]) != 0) break;
+        pthread_setname_np(thread, "tenon");
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return pool.started + 1;
+}
+
+static void run_on_pool(const tnk_workers *self, int64_t tasks, tnk_task *task, void *context) {
+    if (tasks < 2 || atomic_exchange_explicit(&pool.busy, true, memory_order_acquire)) {
+        tnk_parallel(NULL, tasks, task, context);
+        return;
+    }
+    int team = start_team(tasks < self->count ? (int)tasks : self->count);
+    int64_t chunk_size = (tasks - 1) / MAX_CHUNKS + 1, chunks = (tasks - 1) / chunk_size + 1;
+    pool.task = task;
+    pool.context = context;
+    pool.tasks = tasks;
+    pool.chunk_size = chunk_size;
+    pool.float_mode = float_mode();
+    atomic_store_explicit(&pool.unfinished, chunks, memory_order_relaxed);
+    for (int seat = 0; seat < team; seat++)
+        atomic_store(&pool.seats[seat].share, make_share(team, chunks * seat / team, chunks * (seat + 1) / team));
+    for (int seat = 1; seat < team; seat++) wake(&pool.seats[seat].asleep);
+    work(0, team);
+    wait_until(run_is_over, NULL, &pool.caller_asleep);
+    atomic_store_explicit(&pool.busy, false, memory_order_release);
+}
+
+/* A child has none of the workers, and none of the threads that may have been using them. */
+static void forget_workers(void) {
+    for (int seat = 0; seat < POOL_MAX_THREADS; seat++) {
+        atomic_store(&pool.seats[seat].share, 0);
+        atomic_store(&pool.seats[seat].asleep, 0);
+    }
+    pool.started = 0;
+    atomic_store(&pool.caller_asleep, 0);
+    atomic_store(&pool.busy, false);
+}
+
+static void make_teams(void) {
+    bool survives_fork = pthread_atfork(NULL, NULL, forget_workers) == 0;
+    for (int count = 1; count <= POOL_MAX_THREADS; count++)
+        teams[count] = (tnk_workers){survives_fork ? count : 1, run_on_pool};
+}
+
+static int clamp_threads(long count) {
+    return count < 1 ? 1 : count > POOL_MAX_THREADS ? POOL_MAX_THREADS : (int)count;
+}
+
+const tnk_workers *pool_workers(int count) {
+    pthread_once(&teams_made, make_teams);
+    return &teams[clamp_threads(count)];
+}
+
+int pool_threads(void) {
+    int count = atomic_load(&chosen_threads);
+    if (count == 0) count = atomic_load(&default_threads);
+    if (count != 0) return count;
+    const char *setting = getenv("TENON_THREADS");
+    long requested = setting ? strtol(setting, NULL, 10) : 0;
+    count = clamp_threads(requested > 0 ? requested : usable_cores());
+    atomic_store(&default_threads, count);
+    return count;
+}
+
+void pool_set_threads(int count) {
+    atomic_store(&chosen_threads, count > 0 ? clamp_threads(count) : 0);
+    atomic_store(&default_threads, 0);
+}
