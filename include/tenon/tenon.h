@@ -2,11 +2,16 @@
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 
+#include <tenon/array.h>
 #include <tenon/base.h>
+#include <tenon/elementwise.h>
 #include <tenon/error.h>
 #include <tenon/function.h>
 #include <tenon/group.h>
 #include <tenon/jit.h>
+#include <tenon/nn.h>
+#include <tenon/optim.h>
+#include <tenon/random.h>
 #include <tenon/scope.h>
 #include <tenon/tensor.h>
 

@@ -1,0 +1,108 @@
+/* Layers, activations, losses and initialisers. Layers are plain functions of their parameters. Pass tn_none() for a
+ * bias or a scale that a layer does not have. In every options struct, set `size` to its sizeof; a field left at zero
+ * has its default. */
+#ifndef TENON_NN_H
+#define TENON_NN_H
+
+#include <tenon/base.h>
+
+/* ---- Activations. All but the softmaxes apply to groups too. ---- */
+
+/* max(x, 0). Its gradient at 0 is 0. */
+TN_API tn_value tn_relu(tn_value x);
+/* x where it is not negative, else x * slope. */
+TN_API tn_value tn_leaky_relu(tn_value x, double slope);
+/* x where it is positive, else e^x - 1. */
+TN_API tn_value tn_elu(tn_value x);
+/* x times the normal distribution function of x: exactly, and by the tanh approximation that GPT-2 uses. */
+TN_API tn_value tn_gelu(tn_value x);
+TN_API tn_value tn_gelu_tanh(tn_value x);
+/* x * logistic(x), also called swish. */
+TN_API tn_value tn_silu(tn_value x);
+/* ln(1 + e^x) and ln(logistic(x)), without overflow. */
+TN_API tn_value tn_softplus(tn_value x);
+TN_API tn_value tn_log_sigmoid(tn_value x);
+/* e^x / sum(e^x) along an axis, and its logarithm, without overflow. */
+TN_API tn_value tn_softmax(tn_value x, int axis);
+TN_API tn_value tn_log_softmax(tn_value x, int axis);
+
+/* ---- Layers ---- */
+
+/* x @ weight + bias, for x [..., inputs] and weight [inputs, outputs]. */
+TN_API tn_value tn_dense(tn_value x, tn_value weight, tn_value bias);
+/* The rows of `table` that the integer `ids` name. */
+TN_API tn_value tn_embedding(tn_value table, tn_value ids);
+/* Zeroes each element with probability `rate`, and scales the rest to keep the mean. Use a rate of 0 to evaluate. */
+TN_API tn_value tn_dropout(tn_value key, tn_value x, double rate);
+
+/* How a convolution or a pooling window moves. Each list has one entry for each spatial axis, or one for all. */
+typedef struct tn_layer_options {
+    size_t size;
+    bool channels_first; /* x is [batch, channels, spatial...], not [batch, spatial..., channels] */
+    bool same_padding;   /* pads so that each size becomes size / stride, rounded up */
+    tn_ints padding;     /* or pads both ends by this much; none */
+    tn_ints strides;     /* 1 for a convolution, and the window's size for pooling */
+    tn_ints dilation;    /* the distance between a window's elements; 1 */
+    int64_t groups;      /* a convolution splits the channels into so many independent groups; 1 */
+} tn_layer_options;
+
+/* Convolution over any number of spatial axes. The kernel is [spatial..., inputs / groups, outputs], or with
+ * channels_first [outputs, inputs / groups, spatial...]. The bias is [outputs]. */
+TN_API tn_value tn_conv(tn_value x, tn_value kernel, tn_value bias);
+TN_API tn_value tn_conv_with(tn_value x, tn_value kernel, tn_value bias, const tn_layer_options *options);
+/* The maximum and the mean of each window. Padding counts in neither. */
+TN_API tn_value tn_max_pool(tn_value x, tn_ints window);
+TN_API tn_value tn_max_pool_with(tn_value x, tn_ints window, const tn_layer_options *options);
+TN_API tn_value tn_avg_pool(tn_value x, tn_ints window);
+TN_API tn_value tn_avg_pool_with(tn_value x, tn_ints window, const tn_layer_options *options);
+
+/* (x - mean) / sqrt(variance + epsilon) * scale + bias, over the last axis. */
+TN_API tn_value tn_layer_norm(tn_value x, tn_value scale, tn_value bias, double epsilon);
+/* x / sqrt(mean(x^2) + epsilon) * scale, over the last axis. */
+TN_API tn_value tn_rms_norm(tn_value x, tn_value scale, double epsilon);
+
+typedef struct tn_batch_norm_options {
+    size_t size;
+    bool channels_first; /* the channels are axis 1, not the last */
+    double momentum;     /* the share of the running statistics that a step keeps; 0.9 */
+    double epsilon;      /* 1e-5 */
+} tn_batch_norm_options;
+
+/* The first running statistics of a batch normalisation: {"mean", "variance"}. */
+TN_API tn_value tn_batch_norm_init(tn_dtype dtype, int64_t channels);
+/* Normalises each channel, by the batch's own statistics if `training` and else by the running ones. Gives the list
+ * (result, new running statistics). */
+TN_API tn_value tn_batch_norm(tn_value x, tn_value scale, tn_value bias, tn_value statistics, bool training);
+TN_API tn_value tn_batch_norm_with(tn_value x, tn_value scale, tn_value bias, tn_value statistics, bool training,
+                                   const tn_batch_norm_options *options);
+
+typedef struct tn_attention_options {
+    size_t size;
+    bool causal;  /* no query sees a later key; the last query lines up with the last key */
+    double scale; /* of the scores; 1 / sqrt(depth) */
+    tn_value
+        mask; /* broadcasts to [..., queries, keys]: bools that are true where a query may look, or floats to add */
+} tn_attention_options;
+
+/* softmax(query @ key^T * scale) @ value, for query [..., queries, depth], key [..., keys, depth] and value
+ * [..., keys, outputs]. The leading axes, such as batch and heads, broadcast. */
+TN_API tn_value tn_attention(tn_value query, tn_value key, tn_value value);
+TN_API tn_value tn_attention_with(tn_value query, tn_value key, tn_value value, const tn_attention_options *options);
+
+/* ---- Losses. They give one loss for each example; take tn_mean of them. ---- */
+
+/* The cross-entropy of softmax(logits) over the last axis. Labels are class numbers, without that axis, or
+ * probabilities, with it. A class number out of range, such as -1, has a loss of 0. */
+TN_API tn_value tn_cross_entropy(tn_value logits, tn_value labels);
+/* The cross-entropy of logistic(logits) with labels from 0 to 1, element by element. */
+TN_API tn_value tn_binary_cross_entropy(tn_value logits, tn_value labels);
+
+/* ---- Initialisers, for weights [..., inputs, outputs]. Leading axes count toward both fans. ---- */
+
+/* Truncated normal weights with variance 2 / inputs, which suits relu, and 1 / inputs. */
+TN_API tn_value tn_he_normal(tn_value key, tn_dtype dtype, tn_ints dims);
+TN_API tn_value tn_lecun_normal(tn_value key, tn_dtype dtype, tn_ints dims);
+/* Uniform weights with variance 2 / (inputs + outputs). */
+TN_API tn_value tn_glorot_uniform(tn_value key, tn_dtype dtype, tn_ints dims);
+
+#endif
