@@ -9,6 +9,11 @@
 
 #include <cmocka.h>
 
+/* The library has a `fail` of its own, so cmocka's gives way. */
+#undef fail
+#undef fail_msg
+#define fail_msg(...) (print_error(__VA_ARGS__), print_error("\n"), _fail(__FILE__, __LINE__))
+
 /* A seeded generator for property tests. Any seed will do. */
 uint64_t random_bits(uint64_t *seed);
 /* From 0 to `limit` - 1. */
