@@ -14,5 +14,6 @@
 #include <tenon/random.h>
 #include <tenon/scope.h>
 #include <tenon/tensor.h>
+#include <tenon/transform.h>
 
 #endif
