@@ -4,14 +4,20 @@
 
 #include <tenon/array.h>
 #include <tenon/base.h>
+#include <tenon/builder.h>
+#include <tenon/control.h>
+#include <tenon/effects.h>
 #include <tenon/elementwise.h>
 #include <tenon/error.h>
 #include <tenon/function.h>
 #include <tenon/group.h>
 #include <tenon/jit.h>
+#include <tenon/linalg.h>
 #include <tenon/nn.h>
+#include <tenon/ops.h>
 #include <tenon/optim.h>
 #include <tenon/random.h>
+#include <tenon/reduce.h>
 #include <tenon/scope.h>
 #include <tenon/tensor.h>
 #include <tenon/transform.h>

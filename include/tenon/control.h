@@ -1,0 +1,38 @@
+/* Branches and loops that can be compiled, differentiated and batched.
+ *
+ * Each function given here is traced once, in eager code too, so it cannot read its arguments. It may use any tensor or
+ * traced value from outside. State and operands are tensors or groups. A body must give the state back with the same
+ * members (matched by name), sizes and types. A weak scalar in the first state becomes f32 or i32. */
+#ifndef TENON_CONTROL_H
+#define TENON_CONTROL_H
+
+#include <tenon/function.h>
+
+/* on_true(operands) or on_false(operands), by a bool scalar. Only that branch runs. Their results must match. */
+TN_API tn_value tn_cond(tn_value predicate, tn_function on_true, tn_function on_false, tn_value operands);
+/* branches[index](operands), by an integer scalar. An index out of range, negative too, picks the last branch. */
+TN_API tn_value tn_switch(tn_value index, int count, const tn_function *branches, tn_value operands);
+
+/* Sets state = body(state) while condition(state), a bool scalar, is true. Gives the last state. */
+TN_API tn_value tn_while(tn_function condition, tn_function body, tn_value state);
+/* Sets state = body((i, state)) for each i from `lower` up to `upper`, both integer scalars. Gives the last state. The
+ * gradient is cheapest when neither bound is a traced value. */
+TN_API tn_value tn_fori(tn_value lower, tn_value upper, tn_function body, tn_value state);
+
+/* Set `size` to sizeof(tn_scan_options). */
+typedef struct tn_scan_options {
+    size_t size;
+    int64_t length; /* the number of steps, where `sequences` holds no tensor to tell it */
+    bool reverse;   /* go from the last step to the first; outputs keep their places */
+} tn_scan_options;
+
+/* Sets (state, output) = body((state, step)) for each step along the first axis of `sequences`. Gives the list of the
+ * last state and the outputs, stacked along a new first axis. `sequences` and `output` may be tn_none(). */
+TN_API tn_value tn_scan(tn_function body, tn_value state, tn_value sequences);
+TN_API tn_value tn_scan_with(tn_function body, tn_value state, tn_value sequences, const tn_scan_options *options);
+
+/* function(args) as one call operation, which graphs show under `name`. tn_call records the function's operations in
+ * line. */
+TN_API tn_value tn_named_call(const char *name, tn_function function, tn_value args);
+
+#endif

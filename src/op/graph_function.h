@@ -1,0 +1,17 @@
+/* Functions that are a finished graph: what the builder and the readers of program text give.
+ *
+ * One takes the list of its parameters, into which nested lists are spliced. It checks their shapes, gives a weak
+ * scalar its parameter's type, and binds the graph's operations in line. */
+#ifndef TENON_OP_GRAPH_FUNCTION_H
+#define TENON_OP_GRAPH_FUNCTION_H
+
+#include "trace/stage.h"
+
+/* Retains the graph. The function gives the list of its results. NULL stands for a recorded failure. */
+tn_function function_from_graph(const Graph *graph);
+/* Retains `staged`. If its `arguments` and `results` are set, the function has their structure. */
+tn_function function_from_staged(const Staged *staged);
+/* The graph of such a function, borrowed. NULL, with no failure, for any other value and for one with captures. */
+const Graph *function_graph(tn_function function);
+
+#endif

@@ -1,0 +1,15 @@
+/* Calls from a program to the host, by name: registered custom calls and callbacks, and the log. */
+#ifndef TENON_OP_HOST_H
+#define TENON_OP_HOST_H
+
+#include "op/op.h"
+
+/* The name of a logging operation is this, then its tag. It has no results. */
+#define HOST_LOG_PREFIX "tenon.trace:"
+
+/* Whether op_host_call knows the name. */
+bool host_is_registered(const char *name);
+/* Binds a PRIM_HOST_CALL of that name, and gives the list of its results. A callback gets the list of the operands. */
+tn_value op_host_call(const char *name, int count, const tn_value *operands, int result_count, const Shape *results);
+
+#endif

@@ -1,0 +1,11 @@
+/* The Threefry-2x32 hash with 20 rounds, composed of primitives. */
+#ifndef TENON_OP_THREEFRY_H
+#define TENON_OP_THREEFRY_H
+
+#include <tenon/base.h>
+
+/* Replaces the two counter words, u32 tensors of the same sizes, by their hash. Each key word is a u32 scalar or has
+ * those sizes too. Frees its intermediates. On failure the words are errors. */
+void op_threefry(const tn_value key[2], tn_value words[2]);
+
+#endif
