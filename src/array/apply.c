@@ -1,0 +1,153 @@
+#include "array/apply.h"
+
+#include <stdio.h>
+
+#include "interpret/elementwise.h"
+#include "ir/infer.h"
+
+/* Below this many elements a run, copying an operand out to full size beats a call for each run. */
+enum { SHORTEST_RUN = 32 };
+
+/* A walk over a result in runs along which each operand is either dense or one repeated element. */
+typedef struct {
+    int outer_rank;
+    int64_t length;
+    ElementwiseOperand operands[MAX_ELEMENTWISE_OPERANDS];
+    int64_t byte_strides[MAX_ELEMENTWISE_OPERANDS][TN_MAX_RANK];
+} Runs;
+
+static void plan_runs(Runs *runs, int count, const Tensor *const *tensors, tn_ints dims) {
+    for (int i = 0; i < count; i++) {
+        const Shape *shape = &tensors[i]->shape;
+        runs->operands[i] = (ElementwiseOperand){tensors[i]->data, shape->dtype, false};
+        int64_t stride = dtypes[shape->dtype].bytes;
+        for (int axis = dims.count - 1, own = shape->rank - 1; axis >= 0; axis--, own--) {
+            int64_t size = own < 0 ? 1 : shape->dims[own];
+            runs->byte_strides[i][axis] = size == 1 ? 0 : stride;
+            stride *= size;
+        }
+    }
+    runs->length = 1;
+    for (runs->outer_rank = dims.count; runs->outer_rank > 0; runs->outer_rank--) {
+        int axis = runs->outer_rank - 1;
+        for (int i = 0; i < count && dims.at[axis] != 1; i++) {
+            bool repeated = runs->byte_strides[i][axis] == 0;
+            if (runs->length == 1) runs->operands[i].repeated = repeated;
+            else if (runs->operands[i].repeated != repeated) return;
+        }
+        runs->length *= dims.at[axis];
+    }
+}
+
+static void execute_runs(Runs *runs, const Op *op, int count, Tensor *result) {
+    const Shape *shape = &result->shape;
+    int64_t position[TN_MAX_RANK], run_bytes = runs->length * dtypes[shape->dtype].bytes;
+    for (int axis = 0; axis < runs->outer_rank; axis++) position[axis] = 0;
+    char *end = (char *)result->data + shape_bytes(shape);
+    for (char *out = result->data; out < end; out += run_bytes) {
+        interpret_elementwise(op, runs->operands, shape->dtype, out, runs->length);
+        for (int axis = runs->outer_rank - 1; axis >= 0; axis--) {
+            bool wraps = ++position[axis] == shape->dims[axis];
+            int64_t steps = wraps ? 1 - shape->dims[axis] : 1;
+            for (int i = 0; i < count; i++)
+                runs->operands[i].data = (const char *)runs->operands[i].data + steps * runs->byte_strides[i][axis];
+            if (!wraps) break;
+            position[axis] = 0;
+        }
+    }
+}
+
+static tn_value run_unbroadcast(Runs *runs, const Op *op, int count, const Tensor *const *tensors, tn_ints dims) {
+    Shape scalars[MAX_ELEMENTWISE_OPERANDS], shape;
+    const Shape *operands[MAX_ELEMENTWISE_OPERANDS];
+    for (int i = 0; i < count; i++) {
+        shape_copy(&scalars[i], &tensors[i]->shape);
+        scalars[i].rank = 0;
+        operands[i] = &scalars[i];
+    }
+    if (!infer_shapes(op, count, operands, &shape)) return value_failed();
+    for (shape.rank = 0; shape.rank < dims.count; shape.rank++) shape.dims[shape.rank] = dims.at[shape.rank];
+    Tensor *result = shape_check(prims[op->prim].name, &shape) ? tensor_new(&shape) : NULL;
+    if (result) execute_runs(runs, op, count, result);
+    return value_take(result);
+}
+
+static bool run_on_host_now(int count, const tn_value *operands, const Tensor **tensors) {
+    for (int i = 0; i < count; i++) {
+        tensors[i] = (const Tensor *)value_peek(operands[i]);
+        if (!tensors[i] || tensors[i]->object.kind != OBJECT_TENSOR || !tensors[i]->data || tensors[i]->device)
+            return false;
+    }
+    return !trace_is_staging();
+}
+
+static tn_value bind_broadcast(const Op *op, int count, tn_value *operands, tn_ints dims) {
+    const Tensor *tensors[MAX_ELEMENTWISE_OPERANDS];
+    if (run_on_host_now(count, operands, tensors)) {
+        Runs runs;
+        plan_runs(&runs, count, tensors, dims);
+        if (runs.length >= SHORTEST_RUN || !runs.outer_rank) return run_unbroadcast(&runs, op, count, tensors, dims);
+    }
+    for (int i = 0; i < count; i++) operands[i] = broadcast_trailing(operands[i], dims);
+    return bind_op(op, count, operands);
+}
+
+static bool refuse_operands(const Elementwise *function, const Shape *const *shapes, const char *problem,
+                            const char *advice) {
+    char list[MAX_ELEMENTWISE_OPERANDS * (sizeof(Phrase) + sizeof " and ")] = "";
+    for (int i = 0, length = 0; i < function->count; i++)
+        length +=
+            snprintf(list + length, sizeof list - (size_t)length, "%s%s", i ? " and " : "", SHAPE_TEXT(shapes[i]));
+    return fail_argument("%s: %s %s; %s", function->name, problem, list, advice);
+}
+
+static const char *advice_on_types(int classes) {
+    if (!(classes & CLASS_FLOAT)) return classes & CLASS_BOOL ? "it takes integers or bools" : "it takes integers";
+    return classes & CLASS_COMPLEX ? "it takes numbers, so use tn_convert first" : "it takes real numbers";
+}
+
+static bool find_common_shape(const Elementwise *function, const Shape *const *shapes, Type *type, Axes *dims) {
+    dims->count = 0;
+    *type = type_of(shapes[function->count - 1]);
+    for (int i = 0; i < function->count; i++) {
+        if (i || !function->has_condition) *type = type_join(*type, type_of(shapes[i]));
+        if (!dims_join(dims, shape_dims(shapes[i])))
+            return refuse_operands(function, shapes, "cannot broadcast",
+                                   "counted from the last axis, sizes must be equal or 1");
+    }
+    if (!(function->classes & CLASS_BITS)) *type = type_inexact(*type);
+    if (function->strong || dims->count) *type = type_strong(*type);
+    return dtype_is(type->dtype, function->classes) ||
+           refuse_operands(function, shapes, "is not defined for", advice_on_types(function->classes));
+}
+
+static tn_value apply_promoted(const Elementwise *function, const tn_value *operands, const Shape *const *shapes) {
+    Type type;
+    Axes dims;
+    if (!find_common_shape(function, shapes, &type, &dims)) return value_failed();
+    tn_scope scope = tn_open();
+    tn_value promoted[MAX_ELEMENTWISE_OPERANDS];
+    for (int i = 0; i < function->count; i++)
+        promoted[i] = i || !function->has_condition ? convert_to(operands[i], type) : operands[i];
+    return tn_close_with(scope, function->formula
+                                    ? function->formula(promoted, function->data)
+                                    : bind_broadcast(function->op, function->count, promoted, axes_ints(&dims)));
+}
+
+static tn_value apply_to_leaves(const tn_value *leaves, void *function) { return elementwise_apply(function, leaves); }
+
+tn_value elementwise_apply(const Elementwise *function, const tn_value *operands) {
+    const Shape *shapes[MAX_ELEMENTWISE_OPERANDS];
+    bool alike = function->op != NULL;
+    int i = 0;
+    do {
+        const Array *array = (const Array *)value_peek(operands[i]);
+        if (!array || !is_array(&array->object))
+            return tree_map(function->name, function->count, operands, apply_to_leaves, (void *)function);
+        if (array->object.kind != OBJECT_TENSOR && !array_check_usable(function->name, array)) return value_failed();
+        shapes[i] = &array->shape;
+        alike = alike && !shapes[i]->weak && (!i || shape_equal(shapes[0], shapes[i]));
+    } while (++i < function->count);
+    if (alike && dtype_is(shapes[0]->dtype, function->classes)) return bind_op(function->op, function->count, operands);
+    return apply_promoted(function, operands, shapes);
+}

@@ -1,0 +1,29 @@
+/* The rules by which operands of different types and sizes meet. */
+#ifndef TENON_ARRAY_PROMOTE_H
+#define TENON_ARRAY_PROMOTE_H
+
+#include "op/op.h"
+
+/* The part of a Shape that promotion looks at. */
+typedef struct {
+    tn_dtype dtype;
+    bool weak;
+} Type;
+
+static inline Type type_of(const Shape *shape) { return (Type){shape->dtype, shape->weak}; }
+static inline Type type_strong(Type type) {
+    return (Type){!type.weak ? type.dtype : type.dtype == TN_F64 ? TN_F32 : TN_I32, false};
+}
+/* The least type that holds both. */
+Type type_join(Type a, Type b);
+/* The type itself if it is a float or complex, else the float that it becomes. */
+Type type_inexact(Type type);
+/* x with that type. Gives x's own handle if it has it already. */
+tn_value convert_to(tn_value x, Type type);
+
+/* Widens `dims` so that `other` broadcasts to it too. False, with nothing recorded, if they do not fit together. */
+bool dims_join(Axes *dims, tn_ints other);
+/* Repeats x to sizes that it is known to broadcast to. */
+tn_value broadcast_trailing(tn_value x, tn_ints dims);
+
+#endif
