@@ -1,0 +1,159 @@
+/* tn_compile and what can be done with its result. */
+#include "device/compiled.h"
+#include "op/op.h"
+#include "trace/function.h"
+
+typedef struct {
+    Function function;
+    Runner *runner;
+    Staged *staged;
+    Program *program; /* the graph's */
+    Group *captures;  /* in host memory */
+} Executable;
+
+static void finalize(Function *self) {
+    Executable *executable = (Executable *)self;
+    release(executable->runner);
+    release(executable->staged);
+    release(executable->captures);
+}
+
+/* A caller's buffers hold the types that the caller sees, so nothing weak crosses the boundary. */
+static tn_value strengthen(const tn_value *leaf, void *data) {
+    (void)data;
+    const Array *array = value_array("tn_compile", *leaf);
+    if (!array || array->object.kind != OBJECT_SPEC) return op_strong(*leaf);
+    Shape shape = array->shape;
+    shape.dtype = shape_visible_dtype(&shape);
+    shape.weak = false;
+    return value_take(spec_new(&shape));
+}
+
+static tn_value strong(tn_value value) { return tree_map("tn_compile", 1, &value, strengthen, NULL); }
+
+static tn_value call_strongly(tn_value args, void *function) { return strong(tn_call(*(tn_function *)function, args)); }
+
+static tn_value check_leaf(const tn_value *pair, void *data) {
+    (void)data;
+    const Shape *given = value_shape("tn_call", pair[0]), *wanted = value_shape("tn_call", pair[1]);
+    if (!given || !wanted) return value_failed();
+    tn_value leaf = given->weak && (given->dtype == TN_I64 ? dtype_is(wanted->dtype, CLASS_NUMBER)
+                                                           : dtype_is(wanted->dtype, CLASS_INEXACT))
+                        ? op_convert(pair[0], wanted->dtype)
+                        : pair[0];
+    if (!(given = value_shape("tn_call", leaf))) return value_failed();
+    if (shape_equal(given, wanted)) return leaf;
+    return argument_error("tn_call: the executable was compiled for %s, but got %s", SHAPE_TEXT(wanted),
+                          SHAPE_TEXT(given));
+}
+
+static tn_value call(Function *self, tn_value args) {
+    Executable *executable = (Executable *)self;
+    const Object *tree = value_peek(args);
+    if (!tree_same_signature(executable->staged->arguments, tree)) {
+        tn_value like = value_share(executable->staged->arguments);
+        const tn_value pair[] = {tree_align("tn_call: the executable's arguments", args, like), like};
+        if (!(tree = value_object(tree_map("tn_call", 2, pair, check_leaf, NULL)))) return value_failed();
+    }
+    return runner_call(executable->runner, executable->staged, tree);
+}
+
+static tn_value to_host(const tn_value *leaf, void *data) {
+    (void)data;
+    return value_take(value_concrete("tn_compile: a value that the function reaches", *leaf));
+}
+
+static bool compile(Executable *executable, tn_function function, tn_value args, const tn_jit_options *options) {
+    executable->function.finalize = finalize;
+    if (!(executable->runner = runner_new("tn_compile", options))) return false;
+    executable->staged = retain(stage_function(NULL, tn_fn(call_strongly, &function), strong(args), false));
+    if (!executable->staged) return false;
+    tn_value captures = value_share(executable->staged->captures);
+    executable->captures = retain(value_object(tree_map("tn_compile", 1, &captures, to_host, NULL)));
+    return executable->captures &&
+           (executable->program = runner_program(executable->runner, executable->staged->graph));
+}
+
+tn_executable tn_compile(tn_function function, tn_value args, const tn_jit_options *options) {
+    tn_scope scope = tn_open();
+    tn_function handle;
+    Executable *executable = function_new("tn_compile", sizeof *executable, call, NULL, &handle);
+    bool compiled = executable && compile(executable, function, args, options);
+    return (tn_executable){tn_close_with(scope, compiled ? handle.handle : value_failed())};
+}
+
+static Executable *value_executable(const char *operation, tn_executable handle) {
+    Function *function = value_function(operation, (tn_function){handle.handle});
+    if (!function || function->call == call) return (Executable *)function;
+    failure_record(TN_ERROR_ARGUMENT, "%s: expected an executable from tn_compile, but got a function", operation);
+    return NULL;
+}
+
+/* The workspace ends with room to list the captures after the caller's inputs. */
+static size_t input_list_offset(const Executable *executable) {
+    return (size_t)round_up((int64_t)executable->program->workspace_bytes, BUFFER_ALIGNMENT);
+}
+
+static size_t workspace_bytes(const Executable *executable) {
+    size_t list_bytes =
+        executable->captures->count ? (size_t)executable->staged->graph->parameters.count * sizeof(void *) : 0;
+    return input_list_offset(executable) + (size_t)round_up((int64_t)list_bytes, BUFFER_ALIGNMENT);
+}
+
+tn_status tn_executable_info_of(tn_executable handle, tn_executable_info *info) {
+    const Executable *executable = value_executable("tn_executable_info_of", handle);
+    if (!executable) return status_of(false);
+    tn_executable_info full = {.backend = executable->program->backend,
+                               .input_count = tree_leaf_count(executable->staged->arguments),
+                               .output_count = executable->staged->graph->results.count,
+                               .workspace_bytes = workspace_bytes(executable),
+                               .kernel_count = executable->program->kernel_count,
+                               .from_cache = executable->program->from_cache};
+    return status_of(report_write("tn_executable_info_of", info, &full, sizeof full));
+}
+
+tn_value tn_executable_arguments(tn_executable handle) {
+    const Executable *executable = value_executable("tn_executable_arguments", handle);
+    return value_share(executable ? executable->staged->arguments : NULL);
+}
+
+tn_value tn_executable_results(tn_executable handle) {
+    const Executable *executable = value_executable("tn_executable_results", handle);
+    return value_share(executable ? executable->staged->results : NULL);
+}
+
+tn_function tn_executable_function(tn_executable handle) {
+    return (tn_function){value_share(value_executable("tn_executable_function", handle))};
+}
+
+static bool check_buffers(const char *role, int count, Var *const *vars, const void *const *buffers) {
+    for (int i = 0; i < count; i++) {
+        const Shape *shape = &vars[i]->shape;
+        if (!buffers || (!buffers[i] && shape_count(shape)))
+            return fail_argument("tn_execute: %s %d, of %s, is NULL", role, i, SHAPE_TEXT(shape));
+        if ((uintptr_t)buffers[i] & (uintptr_t)(dtypes[dtypes[shape->dtype].real].bytes - 1))
+            return fail_argument("tn_execute: %s %d, of %s, is not aligned for its type", role, i, SHAPE_TEXT(shape));
+    }
+    return true;
+}
+
+tn_status tn_execute(tn_executable handle, const void *const *inputs, void *const *outputs, void *workspace) {
+    const Executable *executable = value_executable("tn_execute", handle);
+    if (!executable) return status_of(false);
+    const Graph *graph = executable->staged->graph;
+    const Group *captures = executable->captures;
+    int given = graph->parameters.count - captures->count;
+    if (!check_buffers("input", given, graph->parameters.at, inputs) ||
+        !check_buffers("output", graph->results.count, graph->results.at, (const void *const *)outputs))
+        return status_of(false);
+    if ((uintptr_t)workspace % BUFFER_ALIGNMENT || (!workspace && (captures->count || workspace_bytes(executable))))
+        return status_of(fail_argument("tn_execute: the workspace must be %zu bytes, aligned to %d",
+                                       workspace_bytes(executable), BUFFER_ALIGNMENT));
+    if (captures->count) {
+        const void **all = (const void **)((char *)workspace + input_list_offset(executable));
+        for (int i = 0; i < given; i++) all[i] = inputs[i];
+        for (int i = 0; i < captures->count; i++) all[given + i] = ((const Tensor *)captures->members[i])->data;
+        inputs = all;
+    }
+    return status_of(program_execute(executable->program, graph, inputs, outputs, workspace));
+}

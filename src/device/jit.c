@@ -1,0 +1,115 @@
+/* tn_jit: a bounded cache of traces, by signature. */
+#include <pthread.h>
+#include <string.h>
+
+#include "device/compiled.h"
+#include "trace/function.h"
+
+enum { DEFAULT_MAX_SIGNATURES = 64 };
+
+typedef struct {
+    Staged *staged;
+    const Note *note; /* the placement that it was traced under */
+} Entry;
+
+typedef struct {
+    Function function;
+    Runner *runner;
+    pthread_mutex_t lock;
+    VECTOR(Entry) entries; /* the most recently used first */
+    int64_t traces;
+} Jitted;
+
+static void release_entry(Entry entry) {
+    release(entry.staged);
+    release(entry.note);
+}
+
+static void finalize(Function *self) {
+    Jitted *jitted = (Jitted *)self;
+    for (int i = 0; i < jitted->entries.count; i++) release_entry(jitted->entries.at[i]);
+    memory_free(jitted->entries.at);
+    release(jitted->runner);
+    pthread_mutex_destroy(&jitted->lock);
+}
+
+static void move_to_front(Jitted *jitted, int index) {
+    if (!index) return;
+    Entry entry = jitted->entries.at[index];
+    memmove(jitted->entries.at + 1, jitted->entries.at, (size_t)index * sizeof entry);
+    jitted->entries.at[0] = entry;
+}
+
+static Staged *find_trace(Jitted *jitted, const Object *args) {
+    Staged *found = NULL;
+    pthread_mutex_lock(&jitted->lock);
+    for (int i = 0; !found && i < jitted->entries.count; i++) {
+        const Entry *entry = &jitted->entries.at[i];
+        if (!tree_same_signature(entry->staged->arguments, args) || !note_same_placement(entry->note, note_current()))
+            continue;
+        found = retain(entry->staged);
+        move_to_front(jitted, i);
+    }
+    pthread_mutex_unlock(&jitted->lock);
+    return found;
+}
+
+/* A trace that reached a tracer of an outer trace holds only for this call. */
+static bool is_reusable(const Staged *staged) {
+    for (int i = 0; i < staged->captures->count; i++)
+        if (staged->captures->members[i]->kind != OBJECT_TENSOR) return false;
+    return true;
+}
+
+static bool keep_trace(Jitted *jitted, Staged *staged) {
+    int limit = jitted->runner->settings->options.max_signatures;
+    Entry evicted = {0};
+    bool reusable = is_reusable(staged);
+    pthread_mutex_lock(&jitted->lock);
+    jitted->traces++;
+    if (reusable && jitted->entries.count == (limit ? limit : DEFAULT_MAX_SIGNATURES))
+        evicted = jitted->entries.at[--jitted->entries.count];
+    bool kept = reusable && PUSH(jitted->entries, (Entry){retain(staged), retain(note_current())});
+    if (kept) move_to_front(jitted, jitted->entries.count - 1);
+    pthread_mutex_unlock(&jitted->lock);
+    release_entry(evicted);
+    return kept || !reusable;
+}
+
+static tn_value call(Function *self, tn_value args) {
+    Jitted *jitted = (Jitted *)self;
+    const Object *tree = value_peek(args);
+    Staged *staged = find_trace(jitted, tree);
+    if (!staged) {
+        staged = stage_function(NULL, function_share(self->inner), args, true);
+        if (!staged || !keep_trace(jitted, staged) || !(tree = value_object(args))) return value_failed();
+        retain(staged);
+    }
+    tn_value result = runner_call(jitted->runner, staged, tree);
+    release(staged);
+    return result;
+}
+
+tn_function tn_jit(tn_function function, const tn_jit_options *options) {
+    tn_function handle;
+    Jitted *jitted = function_new("tn_jit", sizeof *jitted, call, &function, &handle);
+    if (!jitted) return handle;
+    pthread_mutex_init(&jitted->lock, NULL);
+    jitted->function.finalize = finalize;
+    jitted->runner = runner_new("tn_jit", options);
+    if (jitted->runner) return handle;
+    tn_release(handle.handle);
+    return (tn_function){value_failed()};
+}
+
+tn_status tn_jit_stats_of(tn_function handle, tn_jit_stats *stats) {
+    Jitted *jitted = (Jitted *)value_function("tn_jit_stats_of", handle);
+    if (!jitted) return status_of(false);
+    if (jitted->function.call != call) return status_of(fail_argument("tn_jit_stats_of: this function is not jitted"));
+    pthread_mutex_lock(&jitted->lock);
+    tn_jit_stats full = {.traces = jitted->traces,
+                         .signatures = jitted->entries.count,
+                         .backend = (tn_backend)jitted->runner->latest_backend};
+    pthread_mutex_unlock(&jitted->lock);
+    return status_of(report_write("tn_jit_stats_of", stats, &full, sizeof full));
+}

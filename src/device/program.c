@@ -1,0 +1,116 @@
+#include "device/program.h"
+
+#include <string.h>
+
+#include "interpret/interpret.h"
+#include "trace/bind.h"
+
+static void destroy_settings(Object *object) {
+    arena_free(&((Settings *)object)->arena);
+    memory_free(object);
+}
+
+static bool check_options(const char *operation, const tn_jit_options *options) {
+    if ((unsigned)options->backend > TN_BACKEND_INTERPRETER)
+        return fail_argument("%s: %d is not a back end", operation, options->backend);
+    return (options->threads >= 0 && options->max_signatures >= 0 && options->cache_bytes >= 0) ||
+           fail_argument("%s: threads, max_signatures and cache_bytes cannot be negative", operation);
+}
+
+Settings *settings_new(const char *operation, const tn_jit_options *given) {
+    Settings *settings = object_new(sizeof *settings, OBJECT_OTHER, destroy_settings);
+    if (!settings) return NULL;
+    tn_jit_options *options = &settings->options;
+    if (options_read(operation, options, sizeof *options, given) && check_options(operation, options) &&
+        (!options->compiler || (options->compiler = arena_copy_text(&settings->arena, options->compiler))) &&
+        (!options->cache_dir || (options->cache_dir = arena_copy_text(&settings->arena, options->cache_dir))))
+        return settings;
+    release(settings);
+    return NULL;
+}
+
+static void destroy_program(Object *object) {
+    Program *program = (Program *)object;
+    for (int i = 0; i < SPARE_WORKSPACES; i++) buffer_free(program->spare_workspaces[i], program->workspace_bytes);
+    release(program->code);
+    memory_free(program);
+}
+
+Program *program_compile(const Graph *graph, const tn_jit_options *options) {
+    Program *program = object_new(sizeof *program, OBJECT_OTHER, destroy_program);
+    if (!program) return NULL;
+    (void)options;
+    program->backend = TN_BACKEND_INTERPRETER;
+    program->kernel_count = graph->nodes.count;
+    return program;
+}
+
+static void *take_workspace(Program *program) {
+    for (int i = 0; i < SPARE_WORKSPACES; i++) {
+        void *workspace = atomic_exchange(&program->spare_workspaces[i], NULL);
+        if (workspace) return workspace;
+    }
+    return buffer_alloc(program->workspace_bytes);
+}
+
+static void return_workspace(Program *program, void *workspace) {
+    for (int i = 0; workspace && i < SPARE_WORKSPACES; i++)
+        workspace = atomic_exchange(&program->spare_workspaces[i], workspace);
+    buffer_free(workspace, program->workspace_bytes);
+}
+
+static void release_all(int count, Tensor **tensors) {
+    for (int i = 0; i < count; i++) {
+        release(tensors[i]);
+        tensors[i] = NULL;
+    }
+}
+
+static bool call_compiled(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results,
+                          void **pointers) {
+    void **outputs = pointers + graph->parameters.count;
+    for (int i = 0; i < graph->parameters.count; i++) pointers[i] = arguments[i]->data;
+    int made = 0;
+    for (; made < graph->results.count && (results[made] = tensor_new(&graph->results.at[made]->shape)); made++)
+        outputs[made] = results[made]->data;
+    void *workspace = made == graph->results.count ? take_workspace(program) : NULL;
+    bool ran = workspace && program->run(program, (const void *const *)pointers, outputs, workspace);
+    return_workspace(program, workspace);
+    if (!ran) release_all(made, results);
+    return ran;
+}
+
+bool program_call(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results) {
+    if (!program->run) return interpret_graph(graph, arguments, results);
+    void *few[64];
+    int count = graph->parameters.count + graph->results.count;
+    void **pointers = count <= COUNT_OF(few) ? few : NEW_ARRAY(void *, count);
+    bool ran = pointers && call_compiled(program, graph, arguments, results, pointers);
+    if (pointers != few) memory_free(pointers);
+    return ran;
+}
+
+static bool interpret_buffers(const Graph *graph, const void *const *inputs, void *const *outputs) {
+    int count = graph->parameters.count, viewed = 0;
+    Tensor **tensors = NEW_ARRAY(Tensor *, count + graph->results.count);
+    if (!tensors) return false;
+    Tensor **results = tensors + count;
+    while (viewed < count && (tensors[viewed] = tensor_view(&graph->parameters.at[viewed]->shape,
+                                                            inputs[viewed] ? inputs[viewed] : tensors, NULL)))
+        viewed++;
+    bool ran = viewed == count && interpret_graph(graph, tensors, results);
+    for (int i = 0; ran && i < graph->results.count; i++)
+        if (shape_count(&results[i]->shape)) memcpy(outputs[i], results[i]->data, shape_bytes(&results[i]->shape));
+    release_all(ran ? count + graph->results.count : viewed, tensors);
+    memory_free(tensors);
+    return ran;
+}
+
+bool program_execute(Program *program, const Graph *graph, const void *const *inputs, void *const *outputs,
+                     void *workspace) {
+    Trace *innermost = trace_switch(NULL); /* host callbacks run eagerly */
+    bool ran =
+        program->run ? program->run(program, inputs, outputs, workspace) : interpret_buffers(graph, inputs, outputs);
+    trace_switch(innermost);
+    return ran;
+}

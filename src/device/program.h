@@ -1,0 +1,42 @@
+/* The back-end interface: a graph compiled for one back end. */
+#ifndef TENON_DEVICE_PROGRAM_H
+#define TENON_DEVICE_PROGRAM_H
+
+#include <tenon/jit.h>
+
+#include "ir/graph.h"
+
+/* Options with their texts owned, so that they can outlive the call that gave them. */
+typedef struct {
+    Object object;
+    tn_jit_options options;
+    Arena arena;
+} Settings;
+
+Settings *settings_new(const char *operation, const tn_jit_options *given);
+
+enum { SPARE_WORKSPACES = 8 };
+
+/* Immutable, apart from the workspaces that wait for the next call. It does not retain the graph that it came from. */
+typedef struct Program Program;
+struct Program {
+    Object object;
+    tn_backend backend;
+    size_t workspace_bytes;
+    int kernel_count;
+    bool from_cache;
+    /* Runs on buffers in host memory. NULL for the interpreter, which works on tensors. */
+    bool (*run)(const Program *self, const void *const *inputs, void *const *outputs, void *workspace);
+    Object *code; /* the back end's own */
+    void *_Atomic spare_workspaces[SPARE_WORKSPACES];
+};
+
+Program *program_compile(const Graph *graph, const tn_jit_options *options);
+
+/* Runs on tensors in host memory, and fills `results` with new references, or none on failure. */
+bool program_call(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results);
+/* Runs on the caller's buffers. */
+bool program_execute(Program *program, const Graph *graph, const void *const *inputs, void *const *outputs,
+                     void *workspace);
+
+#endif
