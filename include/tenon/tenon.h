@@ -5,6 +5,7 @@
 #include <tenon/array.h>
 #include <tenon/base.h>
 #include <tenon/builder.h>
+#include <tenon/checkpoint.h>
 #include <tenon/control.h>
 #include <tenon/effects.h>
 #include <tenon/elementwise.h>

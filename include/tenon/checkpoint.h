@@ -1,0 +1,70 @@
+/* Saving and loading values in the files that other frameworks use.
+ *
+ * In a file, a tensor's name is its path in the value joined with slashes, such as "layers/0/w". What names cannot say
+ * (lists, static members, empty groups) goes into the file's metadata, so a value comes back as it was saved. */
+#ifndef TENON_CHECKPOINT_H
+#define TENON_CHECKPOINT_H
+
+#include <tenon/base.h>
+
+typedef enum tn_file_format {
+    TN_FILE_BY_NAME = 0,
+    TN_FILE_SAFETENSORS,         /* NAME.safetensors */
+    TN_FILE_SHARDED_SAFETENSORS, /* NAME.safetensors.index.json, with its shards beside it */
+    TN_FILE_NPY,                 /* NAME.npy, which holds one tensor */
+    TN_FILE_NPZ,                 /* NAME.npz */
+    TN_FILE_TENSORFLOW           /* anything else: the prefix of a V2 checkpoint, or a folder */
+} tn_file_format;
+
+/* Set `size` to sizeof(tn_save_options). A field left at zero has its default. */
+typedef struct tn_save_options {
+    size_t size;
+    tn_file_format format;
+    tn_value metadata;   /* a group of static texts, in UTF-8; .npy has no place for it */
+    int64_t shard_bytes; /* the most data in a safetensors shard, unless one tensor is larger; 5 GB */
+    bool compress;       /* deflates the members of an .npz */
+    bool skip_sync;      /* does not wait for the disk: safe against a kill, but not against a power cut */
+} tn_save_options;
+
+/* Saves a tensor or a group. Whenever it fails or is killed, either the old checkpoint or the new one is whole at
+ * `path`. Saves to one path take turns. A weak scalar is saved as the f32 or i32 that it appears to be. */
+TN_API tn_status tn_save(const char *path, tn_value value);
+TN_API tn_status tn_save_with(const char *path, tn_value value, const tn_save_options *options);
+
+/* Set `size` to sizeof(tn_load_options). A field left at zero has its default. */
+typedef struct tn_load_options {
+    size_t size;
+    tn_file_format format;
+    tn_value like;    /* a template of tensors or specs, whose structure, shapes and types the result must have */
+    bool allow_extra; /* lets the file hold tensors that the template lacks */
+    bool flat;        /* gives a group of the tensors under their names in the file, whatever structure was saved */
+    bool copy;        /* copies the data, so that another program may then change the file in place */
+} tn_load_options;
+
+/* Loads what tn_save saved. Another program's file gives a group of its tensors by name, less those of types that
+ * Tenon lacks; an .npy gives its tensor. Where it can, a tensor uses the file's pages without a copy, so while it lives
+ * the file may be replaced or removed, but not changed in place. */
+TN_API tn_value tn_load(const char *path);
+TN_API tn_value tn_load_with(const char *path, const tn_load_options *options);
+
+/* Loads with `*variable` as the template, and rebinds it as tn_update does. Static members take their saved values. A
+ * failure names the missing, extra and misshapen tensors, and leaves the variable alone. */
+TN_API tn_status tn_restore(const char *path, tn_value *variable);
+
+/* An open checkpoint, of which only the index has been read. Owned as a value is, through `handle`. */
+typedef struct tn_checkpoint {
+    tn_value handle;
+} tn_checkpoint;
+
+TN_API tn_checkpoint tn_checkpoint_open(const char *path, tn_file_format format);
+/* A group with a spec for each tensor, under its name in the file. Where Tenon lacks the type, the member is a static
+ * text such as "string[2, 2]". */
+TN_API tn_value tn_checkpoint_contents(tn_checkpoint checkpoint);
+/* The file's metadata, as a group of static texts. */
+TN_API tn_value tn_checkpoint_metadata(tn_checkpoint checkpoint);
+/* The tensor of that name. */
+TN_API tn_value tn_checkpoint_read(tn_checkpoint checkpoint, const char *name);
+/* Its part from `starts` up to `limits`, which have one entry for each axis. */
+TN_API tn_value tn_checkpoint_read_slice(tn_checkpoint checkpoint, const char *name, tn_ints starts, tn_ints limits);
+
+#endif

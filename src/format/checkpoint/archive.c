@@ -1,0 +1,237 @@
+#include "format/checkpoint/archive.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tenon/tensor.h>
+
+#include "trace/bind.h"
+
+static void destroy_archive(Object *object) {
+    Archive *archive = (Archive *)object;
+    if (archive->close) archive->close(archive->state);
+    for (int i = 0; i < archive->files.count; i++) release(archive->files.at[i]);
+    memory_free(archive->files.at);
+    memory_free(archive->entries.at);
+    table_free(&archive->positions);
+    json_decref(archive->metadata);
+    arena_free(&archive->arena);
+    memory_free(archive);
+}
+
+Archive *archive_new(const char *path) {
+    Archive *archive = (Archive *)value_object(value_take(object_new(sizeof *archive, OBJECT_OTHER, destroy_archive)));
+    if (!archive || !(archive->path = arena_copy_text(&archive->arena, path))) return NULL;
+    archive->metadata = json_object();
+    return archive->metadata || fail_memory() ? archive : NULL;
+}
+
+Archive *value_archive(const char *operation, tn_checkpoint checkpoint) {
+    Object *object = value_object(checkpoint.handle);
+    if (!object || object->destroy == destroy_archive) return (Archive *)object;
+    failure_record(TN_ERROR_ARGUMENT, "%s: expected a checkpoint, but got %s", operation, object_phrase(object).text);
+    return NULL;
+}
+
+const Mapping *archive_map(Archive *archive, const char *path, bool may_be_empty) {
+    Mapping *mapping = mapping_open(path, may_be_empty);
+    if (!mapping || PUSH(archive->files, mapping)) return mapping;
+    release(mapping);
+    return NULL;
+}
+
+static uint64_t name_hash(const char *name) { return hash_bytes(0, name, strlen(name)); }
+
+const Entry *archive_find(const Archive *archive, const char *name) {
+    uint64_t hash = name_hash(name);
+    size_t cursor = 0;
+    for (int i; (i = table_next(&archive->positions, hash, &cursor)) >= 0;)
+        if (strcmp(archive->entries.at[i].name, name) == 0) return &archive->entries.at[i];
+    return NULL;
+}
+
+bool archive_add(Archive *archive, const Entry *entry) {
+    if (archive_find(archive, entry->name)) return fail_format("another tensor has the same name");
+    Entry copy = *entry;
+    if (!(copy.name = arena_copy_text(&archive->arena, entry->name))) return false;
+    if (entry->foreign_type && !(copy.foreign_type = arena_copy_text(&archive->arena, entry->foreign_type)))
+        return false;
+    return PUSH(archive->entries, copy) &&
+           table_add(&archive->positions, name_hash(entry->name), archive->entries.count - 1);
+}
+
+bool archive_add_metadata(Archive *archive, json_t *object) {
+    if (object && !json_is_null(object) && !json_is_object(object)) return fail_format("the metadata is not an object");
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        json_t *value = json_object_iter_value(at);
+        if (json_is_string(value) && json_object_set(archive->metadata, json_object_iter_key(at), value))
+            return fail_memory();
+    }
+    return true;
+}
+
+Tensor *archive_read(const Archive *archive, const Entry *entry, const Box *box) {
+    Box whole = {.shape = entry->shape};
+    Tensor *tensor = NULL;
+    if (entry->foreign_type) failure_record(TN_ERROR_UNSUPPORTED, "Tenon has no type for %s", entry->foreign_type);
+    else if (archive->read) tensor = archive->read(archive, entry, box ? box : &whole);
+    else tensor = entry_extract(entry, entry->file->bytes + entry->offset, entry->file, box ? box : &whole);
+    if (!tensor) failure_prefix("%s: tensor \"%s\"", archive->path, entry->name);
+    return tensor;
+}
+
+bool entry_set_shape(Entry *entry, tn_dtype dtype, const Axes *dims) {
+    if (dims->count > TN_MAX_RANK) return fail(TN_ERROR_UNSUPPORTED, "it has more than %d axes", TN_MAX_RANK);
+    return shape_make("its shape is impossible", &entry->shape, dtype ? dtype : TN_U8, axes_ints(dims)) ||
+           fail_format("%s", tn_last_error());
+}
+
+bool entry_check_extent(const Entry *entry) {
+    if (!entry->foreign_type && entry->bytes != shape_bytes(&entry->shape))
+        return fail_format("%s takes %zu bytes, but %" PRIu64 " are declared", SHAPE_TEXT(&entry->shape),
+                           shape_bytes(&entry->shape), entry->bytes);
+    if (!entry->file || (entry->offset <= entry->file->size && entry->bytes <= entry->file->size - entry->offset))
+        return true;
+    return fail_format("its %" PRIu64 " bytes at offset %" PRIu64 " pass the end of %s, which has %" PRIu64
+                       " bytes; the file is truncated or damaged",
+                       entry->bytes, entry->offset, entry->file->path, entry->file->size);
+}
+
+static int compare_places(const void *first, const void *second) {
+    const Entry *a = *(const Entry *const *)first, *b = *(const Entry *const *)second;
+    if (a->file != b->file) return (uintptr_t)a->file < (uintptr_t)b->file ? -1 : 1;
+    if (a->offset != b->offset) return a->offset < b->offset ? -1 : 1;
+    return (a->bytes > b->bytes) - (a->bytes < b->bytes);
+}
+
+bool entries_check_disjoint(const Entry **entries, int count) {
+    qsort(entries, (size_t)count, sizeof *entries, compare_places);
+    const Entry *last = NULL;
+    for (int i = 0; i < count; i++) {
+        if (!entries[i]->bytes) continue;
+        if (last && last->file == entries[i]->file && last->offset + last->bytes > entries[i]->offset)
+            return fail_format("the data of \"%s\" and \"%s\" overlap", last->name, entries[i]->name);
+        last = entries[i];
+    }
+    return true;
+}
+
+static inline void copy_run(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count,
+                            size_t size) {
+    for (int64_t i = 0; i < count; i++) memcpy(to + i * to_step, from + i * from_step, size);
+}
+
+void copy_between_layouts(const Shape *shape, void *to, const int64_t *to_strides, const void *from,
+                          const int64_t *from_strides) {
+    if (!shape_count(shape)) return;
+    int64_t element = dtypes[shape->dtype].bytes, block = 1, index[TN_MAX_RANK] = {0}, to_at = 0, from_at = 0;
+    int inner = shape->rank - 1;
+    for (; inner >= 0 && to_strides[inner] == block && from_strides[inner] == block; inner--)
+        block *= shape->dims[inner];
+    if (inner < 0) {
+        memcpy(to, from, (size_t)(block * element));
+        return;
+    }
+    int64_t to_step = to_strides[inner] * element, from_step = from_strides[inner] * element;
+    for (int axis = 0; axis >= 0;) {
+        char *run = (char *)to + to_at * element;
+        const char *source = (const char *)from + from_at * element;
+        if (block * element == 4) copy_run(run, to_step, source, from_step, shape->dims[inner], 4);
+        else copy_run(run, to_step, source, from_step, shape->dims[inner], (size_t)(block * element));
+        for (axis = inner - 1; axis >= 0; axis--) {
+            int64_t move = ++index[axis] < shape->dims[axis] ? 1 : 1 - shape->dims[axis];
+            to_at += move * to_strides[axis];
+            from_at += move * from_strides[axis];
+            if (move == 1) break;
+            index[axis] = 0;
+        }
+    }
+}
+
+static void swap_bytes(uint8_t *bytes, size_t size, size_t width) {
+    for (uint8_t *word = bytes; word < bytes + size; word += width)
+        for (size_t i = 0; i < width / 2; i++) {
+            uint8_t first = word[i];
+            word[i] = word[width - 1 - i];
+            word[width - 1 - i] = first;
+        }
+}
+
+static bool are_truths(const uint8_t *bytes, size_t size) {
+    uint8_t seen = 0;
+    for (size_t i = 0; i < size; i++) seen |= bytes[i];
+    return seen <= 1;
+}
+
+Tensor *entry_extract(const Entry *entry, const uint8_t *elements, const void *owner, const Box *box) {
+    const Shape *shape = &box->shape;
+    size_t size = shape_bytes(shape), width = (size_t)dtypes[dtypes[shape->dtype].real].bytes;
+    if (!size) return tensor_new(shape);
+    int64_t dense[TN_MAX_RANK], stored[TN_MAX_RANK];
+    shape_strides(shape, dense);
+    shape_strides(&entry->shape, stored);
+    bool usable = !entry->byte_swapped;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        if (entry->column_major) stored[axis] = axis ? stored[axis - 1] * entry->shape.dims[axis - 1] : 1;
+        elements += box->starts[axis] * stored[axis] * dtypes[shape->dtype].bytes;
+        usable = usable && (shape->dims[axis] == 1 || stored[axis] == dense[axis]);
+    }
+    if (usable && (uintptr_t)elements % width == 0 && (shape->dtype != TN_BOOL || are_truths(elements, size)))
+        return tensor_view(shape, elements, owner);
+    Tensor *tensor = tensor_new(shape);
+    if (!tensor) return NULL;
+    uint8_t *bytes = tensor->data;
+    copy_between_layouts(shape, bytes, dense, elements, stored);
+    if (entry->byte_swapped) swap_bytes(bytes, size, width);
+    for (size_t i = 0; shape->dtype == TN_BOOL && i < size; i++) bytes[i] = bytes[i] != 0;
+    if (owner == entry->file) mapping_forget(entry->file, elements, size);
+    return tensor;
+}
+
+json_t *json_parse_object(const void *bytes, uint64_t size, const char *what) {
+    if (size > INDEX_MAX_BYTES)
+        return failure_record(TN_ERROR_UNSUPPORTED, "%s is longer than %d bytes", what, INDEX_MAX_BYTES), NULL;
+    size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    json_error_t error;
+    json_t *json = json_loadb((const char *)bytes + mark, size - mark, JSON_REJECT_DUPLICATES, &error);
+    if (json_is_object(json)) return json;
+    failure_record(TN_ERROR_FORMAT, "%s is not a JSON object: %s", what, json ? "it is a list" : error.text);
+    json_decref(json);
+    return NULL;
+}
+
+static int append_json(const char *bytes, size_t size, void *text) {
+    text_add_bytes(text, bytes, size);
+    return 0;
+}
+
+bool json_write(Text *text, const json_t *json, size_t flags) {
+    return (json_dump_callback(json, append_json, text, flags) == 0 || fail_memory()) && text_ok(text);
+}
+
+Item **items_lay_out(Item *items, int count) {
+    Item **ordered = SCOPE_ARRAY(Item *, count), **next = ordered;
+    uint64_t offset = 0;
+    for (int width = dtypes[TN_C128].bytes; ordered && width; width /= 2)
+        for (int i = 0; i < count; i++) {
+            if (dtypes[items[i].shape.dtype].bytes != width) continue;
+            items[i].offset = offset;
+            offset += shape_bytes(&items[i].shape);
+            *next++ = &items[i];
+        }
+    return ordered;
+}
+
+const void *item_elements(const Item *item) {
+    const void *elements;
+    if (tn_data(value_take(value_concrete(item->name, item->value)), &elements) == TN_OK) return elements;
+    return NULL;
+}
+
+bool item_write(const Item *item, Output *output) {
+    tn_scope scope = tn_open();
+    const void *elements = item_elements(item);
+    bool written = elements && output_write(output, elements, shape_bytes(&item->shape));
+    tn_close(scope);
+    return written;
+}

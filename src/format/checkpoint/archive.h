@@ -1,0 +1,106 @@
+/* What all formats have in common: an archive of named tensors to read from, and a list of them to write. */
+#ifndef TENON_FORMAT_CHECKPOINT_ARCHIVE_H
+#define TENON_FORMAT_CHECKPOINT_ARCHIVE_H
+
+#include <jansson.h>
+#include <tenon/checkpoint.h>
+
+#include "base/table.h"
+#include "format/checkpoint/file.h"
+#include "value/group.h"
+
+/* The most bytes of JSON or of index that a file may have. The safetensors package has the same limit. */
+enum { INDEX_MAX_BYTES = 100000000 };
+
+typedef struct {
+    const char *name;
+    Shape shape;              /* of u8 where the type is foreign */
+    const char *foreign_type; /* the name of a type that Tenon lacks, else NULL */
+    const Mapping *file;      /* this and the rest say where and how the elements lie */
+    uint64_t offset, bytes;
+    bool column_major, byte_swapped;
+    const void *detail; /* the format's own */
+} Entry;
+
+/* A part of a tensor. */
+typedef struct {
+    int64_t starts[TN_MAX_RANK];
+    Shape shape;
+} Box;
+
+typedef struct Archive Archive;
+struct Archive {
+    Object object;
+    const char *path;
+    Arena arena;
+    VECTOR(Entry) entries;
+    Table positions; /* of the entries, by their names' hashes */
+    VECTOR(Mapping *) files;
+    json_t *metadata; /* an object of strings */
+    bool is_one_tensor;
+    /* Set by a format whose entries are not simply elements in a file. */
+    Tensor *(*read)(const Archive *self, const Entry *entry, const Box *box);
+    void (*close)(void *state);
+    void *state;
+};
+
+/* An empty archive, for a format's open function to fill. */
+Archive *archive_new(const char *path);
+/* The checkpoint at `path`, in the innermost scope. Failures name the path. */
+Archive *archive_open(const char *path, tn_file_format format);
+Archive *value_archive(const char *operation, tn_checkpoint checkpoint);
+/* Maps a file for as long as the archive lives. */
+const Mapping *archive_map(Archive *archive, const char *path, bool may_be_empty);
+/* Copies the entry and its texts. Fails if the name is taken. */
+bool archive_add(Archive *archive, const Entry *entry);
+const Entry *archive_find(const Archive *archive, const char *name);
+/* Adds the members of a JSON object, which may be NULL, to the metadata. */
+bool archive_add_metadata(Archive *archive, json_t *object);
+/* Reads a part of the tensor, or all of it if `box` is NULL. */
+Tensor *archive_read(const Archive *archive, const Entry *entry, const Box *box);
+
+/* Sets the entry's shape from sizes that a file declares. */
+bool entry_set_shape(Entry *entry, tn_dtype dtype, const Axes *dims);
+/* Whether the entry's bytes lie within its file and suit its shape. */
+bool entry_check_extent(const Entry *entry);
+/* Whether no two of them share a byte. Sorts them by file and offset. */
+bool entries_check_disjoint(const Entry **entries, int count);
+/* A part of the entry, whose elements are at `elements`. It is a view that retains `owner`, where it can be. */
+Tensor *entry_extract(const Entry *entry, const uint8_t *elements, const void *owner, const Box *box);
+
+/* Copies an array of these sizes and element size between two layouts. Strides are in elements. */
+void copy_between_layouts(const Shape *shape, void *to, const int64_t *to_strides, const void *from,
+                          const int64_t *from_strides);
+
+/* Parses an object. A failure calls it `what`. */
+json_t *json_parse_object(const void *bytes, uint64_t size, const char *what);
+/* Appends it to the text. NULL stands for a failed allocation. */
+bool json_write(Text *text, const json_t *json, size_t flags);
+
+typedef struct {
+    const char *name;
+    tn_value value;
+    Shape shape; /* never weak */
+    uint64_t offset;
+} Item;
+
+/* What a save writes. */
+typedef struct {
+    int count;
+    Item *items;
+    json_t *metadata;
+    tn_save_options options;
+} Contents;
+
+/* Gives each item an offset, the widest types first, so that all are aligned with no padding. Returns the items in that
+ * order, in memory of the innermost scope. */
+Item **items_lay_out(Item *items, int count);
+/* The item's elements, which last while the innermost scope does. */
+const void *item_elements(const Item *item);
+bool item_write(const Item *item, Output *output);
+
+/* Each format. A writer is called with the lock on `path` held. */
+bool safetensors_open(Archive *archive);
+bool safetensors_write(const char *path, const Contents *contents);
+
+#endif

@@ -1,0 +1,213 @@
+/* Loading from an archive of any format: everything, into a template, or a tensor at a time. */
+#include <string.h>
+#include <tenon/tensor.h>
+
+#include "format/checkpoint/structure.h"
+
+static tn_value failed_in(const char *operation) {
+    failure_prefix("%s", operation);
+    return value_failed();
+}
+
+static tn_value read_whole(const Archive *archive, const Entry *entry, bool copy) {
+    Tensor *tensor = archive_read(archive, entry, NULL);
+    if (!tensor || !copy || !tensor->base || tensor->base->kind == OBJECT_TENSOR) return value_take(tensor);
+    Tensor *copied = tensor_copy_of(&tensor->shape, tensor->data);
+    mapping_forget((const Mapping *)tensor->base, tensor->data, shape_bytes(&tensor->shape));
+    release(tensor);
+    return value_take(copied);
+}
+
+static tn_value load_flat(const Archive *archive, bool copy) {
+    tn_member *members = SCOPE_ARRAY(tn_member, archive->entries.count);
+    if (!members) return value_failed();
+    int count = 0;
+    for (int i = 0; i < archive->entries.count; i++) {
+        const Entry *entry = &archive->entries.at[i];
+        if (entry->foreign_type) continue;
+        members[count] = (tn_member){entry->name, read_whole(archive, entry, copy)};
+        if (!value_object(members[count++].value)) return value_failed();
+    }
+    return tn_group(count, members);
+}
+
+typedef enum { MISSING, MISSHAPEN, EXTRA, MISMATCH_KINDS } MismatchKind;
+typedef struct {
+    int counts[MISMATCH_KINDS];
+    Text details[MISMATCH_KINDS];
+} Mismatches;
+
+static Text *add_mismatch(Mismatches *mismatches, MismatchKind kind, const char *name) {
+    Text *text = &mismatches->details[kind];
+    text_add(text, mismatches->counts[kind]++ ? ", " : "");
+    text_add_quoted(text, name);
+    return text;
+}
+
+/* A message has a fixed size, so each kind of mismatch gets what the shorter lists leave of it. */
+static bool report_mismatches(Mismatches *mismatches, const Archive *archive, const char *expectation) {
+    static const char *const labels[MISMATCH_KINDS] = {"missing", "misshapen", "extra"};
+    int64_t share = FAILURE_MESSAGE_BYTES - 200 - (int64_t)strlen(archive->path), total;
+    do {
+        total = 0;
+        share -= 8;
+        for (int kind = 0; kind < MISMATCH_KINDS; kind++)
+            total += min_of((int64_t)mismatches->details[kind].length, share);
+    } while (share > 8 && total > FAILURE_MESSAGE_BYTES - 200 - (int64_t)strlen(archive->path));
+    Text message = {0};
+    for (int kind = 0; kind < MISMATCH_KINDS; kind++) {
+        Text *details = &mismatches->details[kind];
+        if (mismatches->counts[kind])
+            text_printf(&message, "; %d %s: %.*s%s", mismatches->counts[kind], labels[kind], (int)share,
+                        text_string(details), (int64_t)details->length > share ? "..." : "");
+        text_free(details);
+    }
+    bool matches = text_ok(&message) && (!message.length || fail_argument("%s does not match %s%s", archive->path,
+                                                                          expectation, text_string(&message)));
+    text_free(&message);
+    return matches;
+}
+
+/* Finds each item's entry. Shapes count only against a template of the caller's. */
+static bool match_items(const Archive *archive, const Item *items, int count, const tn_load_options *options,
+                        const Entry **found) {
+    bool *used = SCOPE_ARRAY(bool, archive->entries.count);
+    if (!used) return false;
+    Mismatches mismatches = {0};
+    for (int i = 0; i < count; i++) {
+        const Entry *entry =
+            archive->is_one_tensor && count == 1 ? archive->entries.at : archive_find(archive, items[i].name);
+        if (!(found[i] = entry)) {
+            add_mismatch(&mismatches, MISSING, items[i].name);
+            continue;
+        }
+        used[entry - archive->entries.at] = true;
+        if (options->like.bits && (entry->foreign_type || !shape_equal(&entry->shape, &items[i].shape)))
+            text_printf(add_mismatch(&mismatches, MISSHAPEN, entry->name), " is %s%s, not %s",
+                        entry->foreign_type ? entry->foreign_type : dtypes[entry->shape.dtype].name,
+                        INTS_TEXT(shape_dims(&entry->shape)), SHAPE_TEXT(&items[i].shape));
+    }
+    for (int i = 0; !options->allow_extra && i < archive->entries.count; i++)
+        if (!used[i] && !archive->entries.at[i].foreign_type)
+            add_mismatch(&mismatches, EXTRA, archive->entries.at[i].name);
+    return report_mismatches(&mismatches, archive,
+                             options->like.bits ? "the template" : "its saved structure (`flat` ignores that)");
+}
+
+static tn_value load_like(const Archive *archive, tn_value like, const tn_load_options *options) {
+    int count;
+    const Item *items = structure_items(like, &count);
+    const Entry **found = items ? SCOPE_ARRAY(const Entry *, count) : NULL;
+    tn_value *leaves = found ? SCOPE_ARRAY(tn_value, count) : NULL;
+    if (!leaves || !match_items(archive, items, count, options, found)) return value_failed();
+    for (int i = 0; i < count; i++)
+        if (!value_object(leaves[i] = read_whole(archive, found[i], options->copy))) return leaves[i];
+    return tn_rebuild(like, tn_list(count, leaves));
+}
+
+static tn_value load(const Archive *archive, const tn_load_options *options) {
+    const char *recorded = options->flat ? NULL : json_string_value(json_object_get(archive->metadata, STRUCTURE_KEY));
+    if (recorded) {
+        tn_value saved = structure_load(recorded);
+        if (!value_object(saved)) return failed_in(archive->path);
+        return load_like(archive, options->like.bits ? structure_with_statics(options->like, saved) : saved, options);
+    }
+    if (options->like.bits) return load_like(archive, options->like, options);
+    if (archive->is_one_tensor && !options->flat) return read_whole(archive, archive->entries.at, options->copy);
+    return load_flat(archive, options->copy);
+}
+
+static tn_value load_as(const char *operation, const char *path, const tn_load_options *given) {
+    tn_load_options options;
+    if (!options_read(operation, &options, sizeof options, given) || (options.like.bits && !value_object(options.like)))
+        return value_failed();
+    tn_scope scope = tn_open();
+    const Archive *archive = archive_open(path, options.format);
+    tn_value value = archive ? load(archive, &options) : value_failed();
+    return tn_close_with(scope, value_object(value) ? value : failed_in(operation));
+}
+
+tn_value tn_load_with(const char *path, const tn_load_options *options) { return load_as("tn_load", path, options); }
+
+tn_value tn_load(const char *path) { return tn_load_with(path, NULL); }
+
+tn_status tn_restore(const char *path, tn_value *variable) {
+    if (!variable) return status_of(fail_argument("tn_restore: the variable is NULL"));
+    if (!value_object(*variable)) return status_of(false);
+    tn_scope scope = tn_open();
+    tn_load_options options = {sizeof options, .like = *variable};
+    tn_status status = tn_update(variable, load_as("tn_restore", path, &options));
+    tn_close(scope);
+    return status;
+}
+
+tn_checkpoint tn_checkpoint_open(const char *path, tn_file_format format) {
+    tn_scope scope = tn_open();
+    const Archive *archive = archive_open(path, format);
+    return (tn_checkpoint){tn_close_with(scope, archive ? value_share(archive) : failed_in("tn_checkpoint_open"))};
+}
+
+static tn_value describe_entry(const Entry *entry) {
+    if (!entry->foreign_type) return value_take(spec_new(&entry->shape));
+    Text text = {0};
+    text_add(&text, entry->foreign_type);
+    text_add_ints(&text, shape_dims(&entry->shape));
+    return value_from_text(&text);
+}
+
+tn_value tn_checkpoint_contents(tn_checkpoint checkpoint) {
+    const Archive *archive = value_archive("tn_checkpoint_contents", checkpoint);
+    tn_scope scope = tn_open();
+    tn_member *members = archive ? SCOPE_ARRAY(tn_member, archive->entries.count) : NULL;
+    for (int i = 0; members && i < archive->entries.count; i++)
+        members[i] = (tn_member){archive->entries.at[i].name, describe_entry(&archive->entries.at[i])};
+    return tn_close_with(scope, members ? tn_group(archive->entries.count, members) : value_failed());
+}
+
+tn_value tn_checkpoint_metadata(tn_checkpoint checkpoint) {
+    const Archive *archive = value_archive("tn_checkpoint_metadata", checkpoint);
+    tn_scope scope = tn_open();
+    tn_member *members = archive ? SCOPE_ARRAY(tn_member, json_object_size(archive->metadata)) : NULL;
+    int count = 0;
+    for (void *at = members ? json_object_iter(archive->metadata) : NULL; at;
+         at = json_object_iter_next(archive->metadata, at))
+        if (strcmp(json_object_iter_key(at), STRUCTURE_KEY) != 0)
+            members[count++] =
+                (tn_member){json_object_iter_key(at), tn_static_text(json_string_value(json_object_iter_value(at)))};
+    return tn_close_with(scope, members ? tn_group(count, members) : value_failed());
+}
+
+static bool make_box(Box *box, const Entry *entry, tn_ints starts, tn_ints limits) {
+    box->shape = entry->shape;
+    int rank = entry->shape.rank;
+    if (starts.count != rank || limits.count != rank || (rank && (!starts.at || !limits.at)))
+        return fail_argument("\"%s\" needs %d starts and limits, one for each axis", entry->name, rank);
+    for (int axis = 0; axis < rank; axis++) {
+        if (starts.at[axis] < 0 || starts.at[axis] > limits.at[axis] || limits.at[axis] > entry->shape.dims[axis])
+            return fail_argument("\"%s\" is %s, which has no part from %s to %s", entry->name,
+                                 SHAPE_TEXT(&entry->shape), INTS_TEXT(starts), INTS_TEXT(limits));
+        box->starts[axis] = starts.at[axis];
+        box->shape.dims[axis] = limits.at[axis] - starts.at[axis];
+    }
+    return true;
+}
+
+/* `range` is the starts and the limits, or NULL for the whole tensor. */
+static tn_value read_named(const char *operation, tn_checkpoint checkpoint, const char *name, const tn_ints *range) {
+    const Archive *archive = value_archive(operation, checkpoint);
+    if (!archive) return value_failed();
+    const Entry *entry = name ? archive_find(archive, name) : NULL;
+    if (!entry) return argument_error("%s: %s has no tensor \"%s\"", operation, archive->path, name ? name : "(NULL)");
+    Box box;
+    if (range && !make_box(&box, entry, range[0], range[1])) return failed_in(operation);
+    Tensor *tensor = archive_read(archive, entry, range ? &box : NULL);
+    return tensor ? value_take(tensor) : failed_in(operation);
+}
+
+tn_value tn_checkpoint_read(tn_checkpoint checkpoint, const char *name) {
+    return read_named("tn_checkpoint_read", checkpoint, name, NULL);
+}
+
+tn_value tn_checkpoint_read_slice(tn_checkpoint checkpoint, const char *name, tn_ints starts, tn_ints limits) {
+    return read_named("tn_checkpoint_read_slice", checkpoint, name, (tn_ints[]){starts, limits});
+}

@@ -1,0 +1,121 @@
+/* Safetensors: the header's length in 8 bytes, a JSON header, then the tensors' data with no gaps. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "format/checkpoint/archive.h"
+
+enum { LENGTH_BYTES = 8 };
+
+static const char *const type_names[DTYPE_COUNT] = {
+    [TN_BOOL] = "BOOL", [TN_I8] = "I8",     [TN_I16] = "I16", [TN_I32] = "I32", [TN_I64] = "I64",
+    [TN_U8] = "U8",     [TN_U16] = "U16",   [TN_U32] = "U32", [TN_U64] = "U64", [TN_F16] = "F16",
+    [TN_F32] = "F32",   [TN_BF16] = "BF16", [TN_F64] = "F64", [TN_C64] = "C64",
+};
+
+static tn_dtype dtype_named(const char *name) {
+    for (int dtype = 0; dtype < DTYPE_COUNT; dtype++)
+        if (type_names[dtype] && strcmp(type_names[dtype], name) == 0) return (tn_dtype)dtype;
+    return TN_NO_DTYPE;
+}
+
+static bool parse_entry(Entry *entry, json_t *json, uint64_t data_start) {
+    const char *type;
+    json_t *sizes;
+    json_int_t start, end;
+    if (json_unpack(json, "{sssos[II!]}", "dtype", &type, "shape", &sizes, "data_offsets", &start, &end) ||
+        !json_is_array(sizes))
+        return fail_format("it needs a dtype, a shape and two data_offsets");
+    Axes dims = {0};
+    for (size_t i = 0; i < json_array_size(sizes); i++) {
+        if (!json_is_integer(json_array_get(sizes, i))) return fail_format("a size in its shape is not an integer");
+        axes_add(&dims, json_integer_value(json_array_get(sizes, i)));
+    }
+    if (start < 0 || end < start) return fail_format("its data_offsets, %lld and %lld, are not a range", start, end);
+    tn_dtype dtype = dtype_named(type);
+    entry->foreign_type = dtype ? NULL : type;
+    entry->offset = data_start + (uint64_t)start;
+    entry->bytes = (uint64_t)(end - start);
+    return entry_set_shape(entry, dtype, &dims) && entry_check_extent(entry);
+}
+
+/* The entries from `first` on must cover the file's data exactly. */
+static bool check_coverage(const Archive *archive, int first, uint64_t data_bytes) {
+    int count = archive->entries.count - first;
+    const Entry **entries = SCOPE_ARRAY(const Entry *, count);
+    if (!entries) return false;
+    for (int i = 0; i < count; i++) entries[i] = &archive->entries.at[first + i];
+    if (!entries_check_disjoint(entries, count)) return false;
+    for (int i = 0; i < count; i++) data_bytes -= entries[i]->bytes;
+    return !data_bytes || fail_format("%" PRIu64 " bytes of its data belong to no tensor", data_bytes);
+}
+
+static bool add_entries(Archive *archive, const Mapping *file, json_t *header, uint64_t data_start) {
+    int first = archive->entries.count;
+    for (void *at = json_object_iter(header); at; at = json_object_iter_next(header, at)) {
+        Entry entry = {.name = json_object_iter_key(at), .file = file};
+        if (strcmp(entry.name, "__metadata__") == 0) continue;
+        if (parse_entry(&entry, json_object_iter_value(at), data_start) && archive_add(archive, &entry)) continue;
+        failure_prefix("tensor \"%s\"", entry.name);
+        return false;
+    }
+    return check_coverage(archive, first, file->size - data_start) &&
+           archive_add_metadata(archive, json_object_get(header, "__metadata__"));
+}
+
+static bool add_file(Archive *archive, const Mapping *file) {
+    uint64_t length;
+    if (file->size < LENGTH_BYTES) return fail_format("it is too short for a safetensors file");
+    memcpy(&length, file->bytes, LENGTH_BYTES);
+    if (length > file->size - LENGTH_BYTES)
+        return fail_format("it declares a header of %" PRIu64 " bytes, but has only %" PRIu64
+                           "; it is truncated or is not a safetensors file",
+                           length, file->size);
+    json_t *header = json_parse_object(file->bytes + LENGTH_BYTES, length, "its header");
+    bool added = header && add_entries(archive, file, header, LENGTH_BYTES + length);
+    json_decref(header);
+    return added;
+}
+
+bool safetensors_open(Archive *archive) {
+    const Mapping *file = archive_map(archive, archive->path, false);
+    return file && add_file(archive, file);
+}
+
+static bool describe_item(json_t *header, const Item *item) {
+    if (!type_names[item->shape.dtype])
+        return fail(TN_ERROR_UNSUPPORTED, "tensor \"%s\" is %s, which safetensors cannot hold; save it as .npz",
+                    item->name, dtypes[item->shape.dtype].name);
+    json_t *sizes = json_array();
+    bool failed = false;
+    for (int axis = 0; axis < item->shape.rank; axis++)
+        failed |= json_array_append_new(sizes, json_integer(item->shape.dims[axis])) != 0;
+    json_t *json = json_pack("{sssos[II]}", "dtype", type_names[item->shape.dtype], "shape", sizes, "data_offsets",
+                             (json_int_t)item->offset, (json_int_t)(item->offset + shape_bytes(&item->shape)));
+    return (json_object_set_new(header, item->name, json) == 0 && !failed) || fail_memory();
+}
+
+static bool make_header(Text *text, const Contents *contents) {
+    json_t *header =
+        json_object_size(contents->metadata) ? json_pack("{sO}", "__metadata__", contents->metadata) : json_object();
+    bool made = true;
+    for (int i = 0; made && i < contents->count; i++) made = describe_item(header, &contents->items[i]);
+    made = made && json_write(text, header, JSON_COMPACT);
+    json_decref(header);
+    if (!made) return false;
+    /* Spaces bring the data to a cache line's start. */
+    text_printf(text, "%*s", (int)(-(text->length + LENGTH_BYTES) % BUFFER_ALIGNMENT), "");
+    return text_ok(text) && (text->length <= INDEX_MAX_BYTES ||
+                             fail(TN_ERROR_UNSUPPORTED, "the header would pass %d bytes", INDEX_MAX_BYTES));
+}
+
+bool safetensors_write(const char *path, const Contents *contents) {
+    Item **ordered = items_lay_out(contents->items, contents->count);
+    Text header = {0};
+    Output output;
+    bool written = output_open(&output, path, !contents->options.skip_sync) && ordered &&
+                   make_header(&header, contents) && output_write(&output, &(uint64_t){header.length}, LENGTH_BYTES) &&
+                   output_write(&output, header.bytes, header.length);
+    text_free(&header);
+    for (int i = 0; written && i < contents->count; i++) written = item_write(ordered[i], &output);
+    return output_close(&output, written);
+}
