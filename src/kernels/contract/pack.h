@@ -82,8 +82,7 @@ static void TNK_TYPED(tnk_pack)(const tnk_box *box) {
     /* A few rows of B at a time, so that they are read as sequential streams. */
     for (int64_t k = 0; k < box->depth; k += TNK_PACK_ROWS)
         for (int64_t vector = 0; vector < vectors; vector++)
-            if (jumps[vector])
-                TNK_TYPED(tnk_pack_runs)
-                (box, box->columns_in_place + vector * TNK_MICRO_LANES, jumps[vector], k,
-                 tnk_smaller(k + TNK_PACK_ROWS, box->depth));
+            if (jumps[vector]) TNK_TYPED(tnk_pack_runs)
+    (box, box->columns_in_place + vector * TNK_MICRO_LANES, jumps[vector], k,
+     tnk_smaller(k + TNK_PACK_ROWS, box->depth));
 }

@@ -92,9 +92,8 @@ static inline void TNK_TYPED(tnk_run_strip)(const tnk_box *box, TNK_TYPED(tnk_ti
         tile->c_rows = direct ? box->c_rows + row : dense_rows;
         tile->sign = direct ? box->sign : 0;
         TNK_TYPED(tnk_run_tile)(tile, rows, width);
-        if (!direct)
-            TNK_TYPED(tnk_put_sums)
-            (box, tile->c, TNK_PANEL, row, rows, column, tnk_smaller(width, box->columns - column));
+        if (!direct) TNK_TYPED(tnk_put_sums)
+        (box, tile->c, TNK_PANEL, row, rows, column, tnk_smaller(width, box->columns - column));
     }
 }
 
