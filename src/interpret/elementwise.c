@@ -53,6 +53,20 @@ typedef struct {
 
 /* Planning */
 
+/* Field by field, since clearing the whole struct is slow beside a small call. */
+static void start_job(Job *job, const VectorLoops *vector, const ElementwiseOperand *operands, tn_dtype dtype,
+                      void *result, int64_t count) {
+    job->vector = vector;
+    job->widen.length = job->compute.length = 0;
+    job->options = (LoopOptions){0};
+    job->granule = LOOP_CHUNK;
+    job->is_heavy = false;
+    job->result_size = encodings[dtype].size;
+    job->operands = operands;
+    job->result = result;
+    job->count = count;
+}
+
 static void append(Chain *chain, Loop *loop) {
     if (loop) chain->loops[chain->length++] = loop;
 }
@@ -171,10 +185,24 @@ static void run_block(const Job *job, const void *const *operands, void *result,
     else memmove(result, operands[0], count * job->result_size);
 }
 
+/* Eight bytes of copies of the element, or its first eight. */
+static uint64_t repeated_word(const void *element, int size) {
+    uint16_t two;
+    uint32_t four;
+    uint64_t eight;
+    switch (size) {
+    case 1: return *(const uint8_t *)element * 0x0101010101010101u;
+    case 2: memcpy(&two, element, size); return two * 0x0001000100010001u;
+    case 4: memcpy(&four, element, size); return four * 0x0000000100000001u;
+    default: memcpy(&eight, element, sizeof eight); return eight;
+    }
+}
+
 static void fill_with_element(Block *block, const void *element, int size, int64_t count) {
-    char pattern[LARGEST_ELEMENT];
-    for (int byte = 0; byte < LARGEST_ELEMENT; byte++) pattern[byte] = ((const char *)element)[byte & (size - 1)];
-    for (int64_t at = 0; at < count * size; at += LARGEST_ELEMENT) memcpy(block->bytes + at, pattern, LARGEST_ELEMENT);
+    uint64_t low = repeated_word(element, size);
+    uint64_t high = size == LARGEST_ELEMENT ? repeated_word((const char *)element + 8, 8) : low;
+    uint64_t pattern __attribute__((vector_size(LARGEST_ELEMENT))) = {low, high};
+    for (int64_t at = 0; at < count * size; at += LARGEST_ELEMENT) memcpy(block->bytes + at, &pattern, LARGEST_ELEMENT);
 }
 
 static void point_at(const Job *job, int64_t start, Block *copies, const void **operands) {
@@ -243,7 +271,8 @@ static bool run_directly(const VectorLoops *vector, Prim prim, const Elementwise
                          void *result, int64_t count) {
     const Encoding *encoding = &encodings[dtype];
     Loop *loop = vector->primitives[prim][encoding->arithmetic];
-    if (!loop || encoding->size < 4 || count > 1 << 14 || (count & (vector->lanes - 1))) return false;
+    if (!loop || operands->dtype != dtype || encoding->size < 4) return false;
+    if (count > 1 << 14 || (count & (vector->lanes - 1))) return false;
     const ElementwiseOperand *last = &operands[prims[prim].arity - 1];
     if (operands->repeated || last->repeated) return false;
     loop(result, (const void *[MAX_OPERANDS]){operands->data, last->data}, count,
@@ -255,12 +284,8 @@ void interpret_elementwise_on(Isa isa, const Op *op, const ElementwiseOperand *o
                               int64_t count) {
     const VectorLoops *vector = ISA_PICK(isa, vector_loops);
     if (count == 0 || run_directly(vector, op->prim, operands, dtype, result, count)) return;
-    Job job = {.vector = vector,
-               .granule = LOOP_CHUNK,
-               .result_size = encodings[dtype].size,
-               .operands = operands,
-               .result = result,
-               .count = count};
+    Job job;
+    start_job(&job, vector, operands, dtype, result, count);
     if (op->prim == PRIM_SELECT) plan_select(&job);
     else if (op->prim == PRIM_CONVERT) plan_conversion(&job, dtype);
     else plan_arithmetic(&job, op, dtype);

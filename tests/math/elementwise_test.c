@@ -191,6 +191,27 @@ static void every_accepted_type_has_a_loop(void **state) {
                 fail_msg("%s has no loop for %s", prims[prim].name, element_formats[computed[type]].name);
 }
 
+/* Whole vectors take a short cut that other lengths do not. */
+static void results_do_not_depend_on_the_length(void **state) {
+    (void)state;
+    static Elements a, b, whole, ragged;
+    for (tn_dtype dtype = TN_F32; dtype <= TN_C128; dtype++) {
+        fill_pairs(dtype, a, b);
+        for (Prim prim = 0; prim < PRIM_COUNT; prim++) {
+            if (!accepts(prim, dtype)) continue;
+            bool is_wide = dtype == TN_F64 || dtype == TN_C128;
+            const tn_dtype by_rule[] = {[RESULT_SAME] = dtype,
+                                        [RESULT_BOOL] = TN_BOOL,
+                                        [RESULT_REAL] = is_wide ? TN_F64 : TN_F32,
+                                        [RESULT_COMPLEX] = is_wide ? TN_C128 : TN_C64};
+            tn_dtype result_dtype = by_rule[prims[prim].result];
+            run_primitive(cpu_isa(), prim, dtype, a, b, result_dtype, whole, 64);
+            run_primitive(cpu_isa(), prim, dtype, a, b, result_dtype, ragged, 65);
+            assert_memory_equal(whole, ragged, 64 * (size_t)element_formats[result_dtype].size);
+        }
+    }
+}
+
 static long double converted(tn_dtype from, tn_dtype to, long double value) {
     const ElementFormat *target = &element_formats[to];
     if (to == TN_BOOL) return value != 0;
@@ -332,6 +353,7 @@ int main(void) {
         cmocka_unit_test(half_conversions_are_right_everywhere),
         cmocka_unit_test(complex_results_have_both_parts),
         cmocka_unit_test(reduce_precision_rounds_and_limits_the_range),
+        cmocka_unit_test(results_do_not_depend_on_the_length),
         cmocka_unit_test(any_length_works_in_place_and_on_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
