@@ -5,6 +5,7 @@
 TNK_SPECIALISED void TNK_TYPED(tnk_add_scaled_rows)(const tnk_box *box, int64_t first_row, int rows, int64_t first_k,
                                                     int64_t depth, TNK_REAL *sums, int64_t step) {
     int64_t a_step = box->a_step, b_step = box->b_step, last = box->columns - TNK_MICRO_LANES;
+
     const TNK_REAL *a[3], *b = (const TNK_REAL *)box->b + (box->b_columns[0] + first_k * b_step);
     TNK_UNROLLED for (int row = 0; row < rows; row++) a[row] =
         (const TNK_REAL *)box->a + (box->a_rows[first_row + row] + first_k * a_step);
@@ -21,6 +22,7 @@ TNK_SPECIALISED void TNK_TYPED(tnk_add_scaled_rows)(const tnk_box *box, int64_t 
                 TNK_TYPED(tnk_micro_splat)(a[row][k * a_step]);
             TNK_UNROLLED for (int vector = 0; vector < 4; vector++) {
                 TNK_VECTOR columns = TNK_TYPED(tnk_micro_load)(b + k * b_step + starts[vector]);
+
                 TNK_UNROLLED for (int row = 0; row < rows; row++) tile[row][vector] =
                     TNK_TYPED(tnk_micro_fused)(factors[row], columns, tile[row][vector]);
             }
@@ -50,7 +52,7 @@ static void TNK_TYPED(tnk_scaled_rows)(const tnk_box *box) {
 }
 
 /* Writes the sum of the lanes of each of four vectors. */
-TNK_SPECIALISED void TNK_TYPED(tnk_sum_lanes)(const TNK_VECTOR vectors[4], TNK_REAL *sums) {
+TNK_SPECIALISED void TNK_TYPED(tnk_sum_lanes)(const TNK_VECTOR vectors[4], TNK_REAL *sums, int64_t apart) {
     TNK_QUAD quads[4];
     TNK_UNROLLED for (int index = 0; index < 4; index++) {
         TNK_VECTOR vector = vectors[index];
@@ -61,7 +63,7 @@ TNK_SPECIALISED void TNK_TYPED(tnk_sum_lanes)(const TNK_VECTOR vectors[4], TNK_R
     }
     TNK_TYPED(tnk_transpose_quads)(quads);
     TNK_QUAD total = (quads[0] + quads[1]) + (quads[2] + quads[3]);
-    __builtin_memcpy(sums, &total, sizeof total);
+    TNK_UNROLLED for (int index = 0; index < 4; index++) sums[index * apart] = total[index];
 }
 
 TNK_SPECIALISED void TNK_TYPED(tnk_dot_step)(TNK_VECTOR tile[3][4], int rows, const TNK_REAL *a, int64_t a_step,
@@ -80,18 +82,21 @@ TNK_SPECIALISED void TNK_TYPED(tnk_dot_rows)(const tnk_box *box, int rows, const
                                              int64_t first, int64_t columns, TNK_REAL *sums) {
     int64_t depth = box->depth, whole = depth & -TNK_MICRO_LANES;
     TNK_MASK fresh = TNK_TYPED(tnk_lanes_from)(TNK_MICRO_LANES - (depth - whole));
-    for (int64_t column = 0; column < columns; column += 4) {
+    /* Four columns far apart make four long streams, which the hardware prefetches better than many short ones. */
+    int64_t apart = tnk_divide_up(columns, 4);
+    for (int64_t column = 0; column < apart; column++) {
         TNK_VECTOR tile[3][4];
         const TNK_REAL *b[4];
         TNK_UNROLLED for (int index = 0; index < 4; index++) {
-            b[index] = (const TNK_REAL *)box->b + box->b_columns[first + tnk_smaller(column + index, columns - 1)];
+            b[index] =
+                (const TNK_REAL *)box->b + box->b_columns[first + tnk_smaller(column + index * apart, columns - 1)];
             TNK_UNROLLED for (int row = 0; row < rows; row++) tile[row][index] = (TNK_VECTOR){0};
         }
         for (int64_t k = 0; k < whole; k += TNK_MICRO_LANES)
             TNK_TYPED(tnk_dot_step)(tile, rows, a + k, a_step, b, k, ~(TNK_MASK){0});
         if (whole < depth) TNK_TYPED(tnk_dot_step)(tile, rows, a + whole, a_step, b, depth - TNK_MICRO_LANES, fresh);
         TNK_UNROLLED for (int row = 0; row < rows; row++)
-            TNK_TYPED(tnk_sum_lanes)(tile[row], sums + row * TNK_DOT_COLUMNS + column);
+            TNK_TYPED(tnk_sum_lanes)(tile[row], sums + row * TNK_DOT_COLUMNS + column, apart);
     }
 }
 
@@ -113,8 +118,10 @@ static void TNK_TYPED(tnk_dots)(const tnk_box *box) {
     int64_t step = tnk_round_up(box->depth, TNK_MICRO_LANES);
     TNK_REAL *a = box->buffer, sums[3 * TNK_DOT_COLUMNS];
     TNK_TYPED(tnk_copy_rows)(box, a, step);
-    for (int64_t first = 0; first < box->columns; first += TNK_DOT_COLUMNS) {
-        int64_t columns = tnk_smaller(TNK_DOT_COLUMNS, box->columns - first);
+    /* More than three rows read each group again, so it must stay in cache. */
+    int64_t group = box->rows <= 3 ? TNK_DOT_COLUMNS : TNK_DOT_COLUMNS / 8;
+    for (int64_t first = 0; first < box->columns; first += group) {
+        int64_t columns = tnk_smaller(group, box->columns - first);
         for (int64_t row = 0, rows; row < box->rows; row += rows) {
             rows = box->rows - row == 4 ? 2 : tnk_smaller(box->rows - row, 3);
             if (rows == 3) TNK_TYPED(tnk_dot_rows)(box, 3, a + row * step, step, first, columns, sums);

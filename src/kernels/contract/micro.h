@@ -14,13 +14,13 @@ typedef enum {
 
 enum {
     TNK_TILE_ROWS = 6,
-    TNK_STRIP_WIDTH = 8,         /* elements for each k in a copied strip of A */
+
     TNK_WIDEST_VECTOR = 64,      /* bytes */
     TNK_WIDEST_PANEL = 256,      /* bytes */
     TNK_M_BLOCK = 192,           /* rows whose offsets are listed at once */
     TNK_MAX_TILE_N_BLOCK = 1024, /* columns */
     TNK_MAX_TILE_K_BLOCK = 512,
-    TNK_DOT_COLUMNS = 32,
+    TNK_DOT_COLUMNS = 256,
     TNK_PACK_ROWS = 8,
     /* No plan with a k below 2048 asks for more scratch than this for each thread. */
     TNK_MAX_WORKER_BYTES = 512 * 1024,
@@ -38,6 +38,7 @@ typedef struct {
     void *panels;
     int64_t panel_depth, first_depth;
     int64_t columns_in_place; /* how many leading columns are read from `b` and not from panels */
+    bool dense_in_c;          /* the columns are known to be neighbours there */
     int64_t k_block;
     void *buffer;
 } tnk_box;
@@ -69,7 +70,7 @@ static inline tnk_scratch_layout tnk_lay_out_scratch(const tnk_contraction *plan
     else if (plan->method == TNK_DOTS) buffer = rows * (plan->k_block + TNK_WIDEST_VECTOR);
     else {
         depths = plan->k_block;
-        buffer = plan->k_block * (TNK_STRIP_WIDTH + 2);
+        buffer = plan->k_block * (TNK_TILE_ROWS + 2);
         panels = plan->k_block * plan->n_block;
     }
     tnk_scratch_layout layout = {0, 0, 0, 0, 0, 0};

@@ -63,10 +63,31 @@ static inline void TNK_TYPED(tnk_pack_runs)(const tnk_box *box, int64_t column, 
     }
 }
 
+/* Whole panels of columns that are all neighbours, a few rows of B at a time. */
+static void TNK_TYPED(tnk_pack_dense)(const tnk_box *box, int64_t columns) {
+    const TNK_REAL *b = (const TNK_REAL *)box->b + box->b_columns[0];
+    TNK_REAL *panels = TNK_TYPED(tnk_panel_at)(box, 0, TNK_PANEL);
+    int64_t panel_depth = box->panel_depth, depth = box->depth;
+    const int64_t *depths = box->b_depths;
+    for (int64_t first = 0; first < depth; first += TNK_PACK_ROWS)
+        for (int64_t column = 0, end = tnk_smaller(first + TNK_PACK_ROWS, depth); column < columns; column += TNK_PANEL)
+            for (int64_t k = first; k < end; k++) {
+                const TNK_REAL *from = b + depths[k] + column;
+                TNK_REAL *to = panels + column * panel_depth + k * TNK_PANEL;
+                TNK_UNROLLED for (int lane = 0; lane < TNK_PANEL; lane += TNK_MICRO_LANES)
+                    TNK_TYPED(tnk_micro_store)(to + lane, TNK_TYPED(tnk_micro_load)(from + lane));
+            }
+}
+
 static void TNK_TYPED(tnk_pack)(const tnk_box *box) {
+    int64_t done = box->columns_in_place;
+    if (done == 0) {
+        done = tnk_leading_run(box->b_columns, box->columns) & -TNK_PANEL;
+        TNK_TYPED(tnk_pack_dense)(box, done);
+    }
     uint8_t jumps[TNK_MAX_TILE_N_BLOCK / TNK_MICRO_LANES];
     int64_t vectors = 0;
-    for (int64_t start = box->columns_in_place; start < box->columns; start += TNK_PANEL) {
+    for (int64_t start = done; start < box->columns; start += TNK_PANEL) {
         int64_t width = TNK_TYPED(tnk_panel_width)(box, start), end = tnk_smaller(start + width, box->columns);
         int64_t column = start;
         for (; column + TNK_MICRO_LANES <= end; column += TNK_MICRO_LANES) {
@@ -83,6 +104,5 @@ static void TNK_TYPED(tnk_pack)(const tnk_box *box) {
     for (int64_t k = 0; k < box->depth; k += TNK_PACK_ROWS)
         for (int64_t vector = 0; vector < vectors; vector++)
             if (jumps[vector]) TNK_TYPED(tnk_pack_runs)
-    (box, box->columns_in_place + vector * TNK_MICRO_LANES, jumps[vector], k,
-     tnk_smaller(k + TNK_PACK_ROWS, box->depth));
+    (box, done + vector * TNK_MICRO_LANES, jumps[vector], k, tnk_smaller(k + TNK_PACK_ROWS, box->depth));
 }

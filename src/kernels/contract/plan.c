@@ -166,9 +166,12 @@ static double tnk_choose_orientation(tnk_contraction *plan) {
 
 /* Packing does not pay for a B that is read a few times only, or that stays in the first-level cache as it lies. */
 static bool tnk_reads_b_in_place(const tnk_contraction *plan) {
-    if (plan->k.count > 1 || plan->n.count > 1 || plan->n.axes[0].b != 1) return false;
-    int64_t span = tnk_magnitude(plan->k.axes[0].b) * plan->k.total * tnk_plan_bytes(plan);
-    return span <= (plan->m.total <= 24 ? TNK_BLOCK_BYTES : 16 * 1024);
+    if (plan->n.count > 1 || plan->n.axes[0].b != 1) return false;
+    for (const tnk_axis *axis = plan->k.axes + 1; axis < plan->k.axes + plan->k.count; axis++)
+        if (axis->b != axis[-1].b * axis[-1].size) return false;
+    int64_t step = tnk_magnitude(plan->k.axes[0].b) * tnk_plan_bytes(plan), span = step * plan->k.total;
+    if (plan->m.total > 4 * TNK_TILE_ROWS) return span <= 16 * 1024;
+    return span <= TNK_BLOCK_BYTES || step <= TNK_WIDEST_PANEL;
 }
 
 static void tnk_choose_blocks(tnk_contraction *plan) {
@@ -183,12 +186,15 @@ static void tnk_choose_blocks(tnk_contraction *plan) {
     if (plan->method == TNK_SCALED_ROWS) {
         /* Wide rows go a few at a time, as sequential streams that the hardware prefetches. */
         plan->k_block = n * bytes <= 2 * TNK_WIDEST_PANEL ? 128 : 8;
-        plan->n_block = tnk_even_block(n, (plan->m.total <= 2 ? 16384 : 4096) / bytes, panel);
+        plan->n_block = tnk_even_block(n, 16384 / bytes, panel);
     } else if (plan->method == TNK_DOTS) {
         plan->k_block = tnk_even_block(k, (plan->m.total <= 4 ? 16384 : 4096) / bytes, 16);
         plan->n_block = tnk_even_block(n, 1024, panel);
     } else {
-        plan->k_block = tnk_even_block(k, TNK_MAX_TILE_K_BLOCK * 4 / bytes, 4);
+        /* A deep block saves passes over C, and a wide one saves passes over A. */
+        bool deep = (n <= 128 || plan->m.total <= TNK_M_BLOCK) && tnk_magnitude(plan->k.axes[0].a) * bytes < 512;
+        int64_t deepest = TNK_MAX_TILE_K_BLOCK * 4 / bytes;
+        plan->k_block = tnk_even_block(k, deep || k <= deepest * 3 / 4 ? deepest : 256, 4);
         int64_t fitting = TNK_BLOCK_BYTES / (plan->k_block * bytes) / panel * panel;
         plan->n_block = tnk_even_block(n, tnk_smaller(fitting, TNK_MAX_TILE_N_BLOCK), panel);
     }
@@ -228,8 +234,9 @@ static void tnk_choose_parts(tnk_contraction *plan, int threads, double cycles) 
     int64_t tasks = plan->batch_parts * plan->k_parts;
     if (tasks >= wanted || tasks % plan->threads == 0) return;
     int64_t pieces = plan->threads % tasks == 0 ? plan->threads / tasks : plan->threads;
-    if (plan->method == TNK_DOTS) plan->n_parts = pieces * TNK_TASKS_PER_THREAD;
-    else if (plan->method == TNK_SCALED_ROWS) plan->n_parts = pieces;
+    if (plan->method == TNK_DOTS && plan->n.total >= pieces * TNK_TASKS_PER_THREAD * TNK_DOT_COLUMNS)
+        pieces *= TNK_TASKS_PER_THREAD;
+    if (plan->method != TNK_TILES) plan->n_parts = pieces;
     else tnk_split_tiles(plan, pieces, cycles);
 }
 

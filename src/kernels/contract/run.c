@@ -27,17 +27,23 @@ static tnk_range tnk_part(int64_t total, int64_t parts, int64_t index, int64_t u
     return (tnk_range){units * index / parts * unit, tnk_smaller(units * (index + 1) / parts * unit, total)};
 }
 
+/* Divides `number` by `base` and returns the remainder. Small calls rarely need the slow division. */
+static inline int64_t tnk_take_digit(int64_t *number, int64_t base) {
+    int64_t rest = *number < base ? 0 : *number / base, digit = *number - rest * base;
+    *number = rest;
+    return digit;
+}
+
 /* The offsets of one position in a list. `size` is its place along the innermost axis. */
 static inline tnk_axis tnk_locate(const tnk_axes *list, int64_t position) {
     tnk_axis at = {0, 0, 0, 0};
     for (int64_t index = 0; position > 0; index++) {
         const tnk_axis *axis = &list->axes[index];
-        int64_t outer = position < axis->size ? 0 : position / axis->size, place = position - outer * axis->size;
+        int64_t place = tnk_take_digit(&position, axis->size);
         if (index == 0) at.size = place;
         at.a += place * axis->a;
         at.b += place * axis->b;
         at.c += place * axis->c;
-        position = outer;
     }
     return at;
 }
@@ -50,7 +56,7 @@ static inline void tnk_list_offsets(const tnk_axes *list, int kind, int64_t firs
         tnk_axis at = tnk_locate(list, first + done);
         int64_t offset = kind == TNK_N ? at.b : at.a, second = kind == TNK_K ? at.b : at.c;
         int64_t end = tnk_smaller(count, done + inner->size - at.size);
-        for (; done < end; done++, offset += step, second += second_step) {
+        _Pragma("GCC unroll 4") for (; done < end; done++, offset += step, second += second_step) {
             table[done] = offset;
             table[count + done] = second;
         }
@@ -69,6 +75,7 @@ static void tnk_set_columns(tnk_box *box, const tnk_axes *n, int64_t first, int6
     box->columns = count;
     box->b_columns = table;
     box->c_columns = box->b_columns + count;
+    box->dense_in_c = n->count == 1 && n->axes[0].c == 1;
 }
 
 static void tnk_set_depths(tnk_box *box, const tnk_axes *k, int64_t first, int64_t count, void *table) {
@@ -95,8 +102,9 @@ static void tnk_run_tiles(const tnk_contract_job *job, const tnk_contract_share 
     tnk_set_depths(box, &plan->k, depth, box->depth, share->scratch + job->layout.depths);
     box->panels = share->scratch + job->layout.panels;
     box->panel_depth = box->depth;
-    if (plan->method == TNK_TILES_IN_PLACE && !job->packed)
-        box->columns_in_place = box->columns & -job->kernels.panel_columns;
+    box->first_depth = 0;
+    bool in_place = plan->method == TNK_TILES_IN_PLACE && !job->packed;
+    box->columns_in_place = in_place ? box->columns & -job->kernels.panel_columns : 0;
     bool rows_listed = false;
     for (int64_t batch = share->batch.first; batch < share->batch.end; batch++) {
         tnk_axis at = tnk_locate(&plan->batch, batch);
@@ -134,16 +142,18 @@ static void tnk_contract_task(void *context, int64_t index, int worker) {
     const tnk_contract_job *job = context;
     const tnk_contraction *plan = job->plan;
     tnk_contract_share share = {.c = job->c, .scratch = job->scratch + worker * plan->worker_bytes};
-    share.n = tnk_part(plan->n.total, plan->n_parts, index % plan->n_parts, job->kernels.panel_columns);
-    index /= plan->n_parts;
-    share.m = tnk_part(plan->m.total, plan->m_parts, index % plan->m_parts, TNK_TILE_ROWS);
-    index /= plan->m_parts;
-    share.k = tnk_part(plan->k.total, plan->k_parts, index % plan->k_parts, 16);
-    share.c += index % plan->k_parts * plan->batch.total * plan->m.total * plan->n.total * job->bytes;
-    share.batch = tnk_part(plan->batch.total, plan->batch_parts, index / plan->k_parts, 1);
+    share.n = tnk_part(plan->n.total, plan->n_parts, tnk_take_digit(&index, plan->n_parts), job->kernels.panel_columns);
+    share.m = tnk_part(plan->m.total, plan->m_parts, tnk_take_digit(&index, plan->m_parts), TNK_TILE_ROWS);
+    int64_t k_part = tnk_take_digit(&index, plan->k_parts);
+    share.k = tnk_part(plan->k.total, plan->k_parts, k_part, 16);
+    share.c += k_part * plan->batch.total * plan->m.total * plan->n.total * job->bytes;
+    share.batch = tnk_part(plan->batch.total, plan->batch_parts, index, 1);
     if (share.m.first == share.m.end) return;
 
-    tnk_box box = {.a_step = plan->k.axes[0].a, .b_step = plan->k.axes[0].b, .k_block = plan->k_block};
+    tnk_box box;
+    box.a_step = plan->k.axes[0].a;
+    box.b_step = plan->k.axes[0].b;
+    box.k_block = plan->k_block;
     box.buffer = share.scratch + job->layout.buffer;
     int64_t k_block = plan->method == TNK_SCALED_ROWS ? plan->k.total : plan->k_block;
     for (int64_t column = share.n.first; column < share.n.end; column += plan->n_block) {
@@ -210,7 +220,11 @@ void tnk_contract_using(tnk_microkernel_source *source, const tnk_contraction *p
         if (plan->sign == 0) tnk_zero_result(plan, c);
         return;
     }
-    tnk_contract_job job = {.plan = plan, .layout = tnk_lay_out_scratch(plan), .c = c, .packed = packed};
+    tnk_contract_job job; /* set member by member: clearing it first would show in a small product's time */
+    job.plan = plan;
+    job.layout = tnk_lay_out_scratch(plan);
+    job.c = c;
+    job.packed = packed;
     source(plan->element, &job.kernels);
     job.bytes = tnk_element_bytes((tnk_element)plan->element);
     job.a = plan->swapped ? b : a;

@@ -74,8 +74,14 @@ static void TNK_TYPED(tnk_copy_strip)(const tnk_box *box, TNK_TYPED(tnk_tile) * 
     const TNK_REAL *a = tile->a[0];
     const int64_t *depths = box->a_depths;
     for (int64_t k = 0, depth = box->depth; k < depth; k++)
-        __builtin_memcpy(copy + k * TNK_STRIP_WIDTH, a + depths[k], TNK_TILE_ROWS * sizeof *a);
+        __builtin_memcpy(copy + k * TNK_TILE_ROWS, a + depths[k], TNK_TILE_ROWS * sizeof *a);
     for (int row = 0; row < TNK_TILE_ROWS; row++) tile->a[row] = copy + row;
+}
+
+/* A copy pays if many panels share it, or if the stride would crowd A into a few sets of the cache. */
+static inline bool TNK_TYPED(tnk_copies_strips)(const tnk_box *box) {
+    int64_t step = box->a_step * (int64_t)sizeof(TNK_REAL);
+    return box->depth >= 32 && step >= 128 && box->columns >= (step % 512 == 0 ? 2 : 8) * TNK_PANEL;
 }
 
 static inline void TNK_TYPED(tnk_run_strip)(const tnk_box *box, TNK_TYPED(tnk_tile) * tile, int64_t row, int64_t rows,
@@ -101,12 +107,11 @@ static void TNK_TYPED(tnk_tiles)(const tnk_box *box) {
     bool contiguous[TNK_MAX_TILE_N_BLOCK / TNK_PANEL];
     for (int64_t column = 0; column < box->columns; column += TNK_PANEL) {
         int64_t width = TNK_TYPED(tnk_panel_width)(box, column);
-        contiguous[column / TNK_PANEL] =
-            column + width <= box->columns && tnk_leading_run(box->c_columns + column, width) == width;
+        contiguous[column / TNK_PANEL] = column + width <= box->columns && tnk_neighbours_in_c(box, column, width);
     }
-    bool copies = box->columns >= 4 * TNK_PANEL && box->depth >= 32 && box->a_step >= 32;
+    bool copies = TNK_TYPED(tnk_copies_strips)(box);
     int64_t *copy_depths = box->buffer;
-    for (int64_t k = 0; copies && k < box->depth; k++) copy_depths[k] = k * TNK_STRIP_WIDTH;
+    for (int64_t k = 0; copies && k < box->depth; k++) copy_depths[k] = k * TNK_TILE_ROWS;
 
     TNK_TYPED(tnk_tile) tile;
     tile.depth = box->depth;

@@ -28,7 +28,7 @@ TNK_SPECIALISED TNK_MASK TNK_TYPED(tnk_lanes_from)(int64_t first) {
     return lanes >= (TNK_TYPED(tnk_micro_integer))first;
 }
 
-typedef TNK_REAL TNK_QUAD __attribute__((vector_size(4 * sizeof(TNK_REAL))));
+typedef TNK_REAL TNK_QUAD __attribute__((vector_size(4 * sizeof(TNK_REAL)), aligned(sizeof(TNK_REAL))));
 typedef TNK_TYPED(tnk_micro_integer) TNK_TYPED(tnk_quad_mask) __attribute__((vector_size(4 * sizeof(TNK_REAL))));
 
 TNK_SPECIALISED void TNK_TYPED(tnk_transpose_quads)(TNK_QUAD quads[4]) {
@@ -48,16 +48,42 @@ TNK_SPECIALISED void TNK_TYPED(tnk_put_vector)(TNK_REAL *c, TNK_VECTOR sum, int6
     TNK_TYPED(tnk_micro_store)(c, sum);
 }
 
+/* Four columns of four to eight rows that are neighbours in C. The two quads of a column may overlap. */
+TNK_SPECIALISED void TNK_TYPED(tnk_put_transposed)(TNK_REAL *c, const int64_t *c_columns, const TNK_REAL *sums,
+                                                   int64_t step, int64_t rows, int64_t sign) {
+    TNK_QUAD top[4], bottom[4];
+    TNK_UNROLLED for (int row = 0; row < 4; row++) {
+        top[row] = *(const TNK_QUAD *)(sums + row * step);
+        bottom[row] = *(const TNK_QUAD *)(sums + (rows - 4 + row) * step);
+    }
+    TNK_TYPED(tnk_transpose_quads)(top);
+    TNK_TYPED(tnk_transpose_quads)(bottom);
+    TNK_UNROLLED for (int column = 0; column < 4; column++) {
+        TNK_QUAD *to_top = (TNK_QUAD *)(c + c_columns[column]),
+                 *to_bottom = (TNK_QUAD *)(c + c_columns[column] + rows - 4);
+        if (sign) {
+            top[column] = *to_top + top[column] * (TNK_REAL)sign;
+            bottom[column] = *to_bottom + bottom[column] * (TNK_REAL)sign;
+        }
+        *to_top = top[column];
+        *to_bottom = bottom[column];
+    }
+}
+
 /* Writes dense sums, whose rows are `step` apart, to their places in C. */
 static void TNK_TYPED(tnk_put_sums)(const tnk_box *box, const TNK_REAL *sums, int64_t step, int64_t first_row,
                                     int64_t rows, int64_t first_column, int64_t columns) {
     const int64_t *c_rows = box->c_rows + first_row, *c_columns = box->c_columns + first_column;
     int64_t sign = box->sign;
-    for (int64_t column = 0; column < columns;) {
+    int64_t column = 0;
+    if (rows >= 4 && rows <= 8 && tnk_leading_run(c_rows, rows) == rows)
+        for (; column + 4 <= columns; column += 4)
+            TNK_TYPED(tnk_put_transposed)
+            ((TNK_REAL *)box->c + c_rows[0], c_columns + column, sums + column, step, rows, sign);
+    while (column < columns) {
         TNK_REAL *c = (TNK_REAL *)box->c + c_columns[column];
         const TNK_REAL *from = sums + column;
-        if (column + TNK_MICRO_LANES <= columns &&
-            tnk_leading_run(c_columns + column, TNK_MICRO_LANES) == TNK_MICRO_LANES) {
+        if (column + TNK_MICRO_LANES <= columns && tnk_neighbours_in_c(box, first_column + column, TNK_MICRO_LANES)) {
             for (int64_t row = 0; row < rows; row++)
                 TNK_TYPED(tnk_put_vector)(c + c_rows[row], TNK_TYPED(tnk_micro_load)(from + row * step), sign);
             column += TNK_MICRO_LANES;

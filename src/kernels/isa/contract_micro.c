@@ -59,6 +59,10 @@ static inline int64_t tnk_leading_run(const int64_t *offsets, int64_t count) {
     return run;
 }
 
+static inline bool tnk_neighbours_in_c(const tnk_box *box, int64_t column, int64_t count) {
+    return box->dense_in_c || tnk_leading_run(box->c_columns + column, count) == count;
+}
+
 #define TNK_MICRO_TYPE f32
 #include "kernels/contract/typed.h"
 #undef TNK_MICRO_TYPE
