@@ -64,7 +64,7 @@ TN_API tn_value tn_rms_norm(tn_value x, tn_value scale, double epsilon);
 typedef struct tn_batch_norm_options {
     size_t size;
     bool channels_first; /* the channels are axis 1, not the last */
-    double momentum;     /* the share of the running statistics that a step keeps; 0.9 */
+    double momentum;     /* the share of the running statistics that a step keeps; 0.9, or none if negative */
     double epsilon;      /* 1e-5 */
 } tn_batch_norm_options;
 

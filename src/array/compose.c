@@ -1,0 +1,100 @@
+#include "array/compose.h"
+
+bool compose_begin(const char *operation, tn_value *const *operands) {
+    for (; *operands; operands++) {
+        const Array *array = value_array(operation, **operands);
+        if (!array || !array_check_usable(operation, array)) return false;
+        if (!array->shape.weak) continue;
+        **operands = convert_to(**operands, type_strong(type_of(&array->shape)));
+        if (!value_object(**operands)) return false;
+    }
+    return true;
+}
+
+tn_value compose_end(const char *operation, tn_scope scope, tn_value result) {
+    if (value_object(result)) return tn_close_with(scope, result);
+    failure_prefix("%s", operation);
+    return tn_close_with(scope, value_failed());
+}
+
+static bool count_from_start(int64_t *axis, int rank) {
+    if (*axis < -rank || *axis >= rank) return false;
+    if (*axis < 0) *axis += rank;
+    return true;
+}
+
+static bool resolve(const Shape *shape, int64_t *axis) {
+    return count_from_start(axis, shape->rank) || fail_argument("%s has no axis %" PRId64, SHAPE_TEXT(shape), *axis);
+}
+
+bool axis_resolve(const Shape *shape, int *axis) {
+    int64_t resolved = *axis;
+    if (!resolve(shape, &resolved)) return false;
+    *axis = (int)resolved;
+    return true;
+}
+
+bool new_axis_resolve(const Shape *shape, int *axis) {
+    int64_t resolved = *axis;
+    if (!count_from_start(&resolved, shape->rank + 1))
+        return fail_argument("a new axis of %s cannot be at position %d", SHAPE_TEXT(shape), *axis);
+    *axis = (int)resolved;
+    return true;
+}
+
+bool axes_resolve(const Shape *shape, tn_ints given, Axes *axes) {
+    if (given.count == TN_ALL_AXES.count) given = ints_range(0, shape->rank);
+    if (!ints_check("axes", given)) return false;
+    axes->count = 0;
+    for (int i = 0; i < given.count; i++) {
+        int64_t axis = given.at[i];
+        if (!resolve(shape, &axis)) return false;
+        if (ints_contain(axes_ints(axes), axis))
+            return fail_argument("%s names axis %" PRId64 " of %s twice", INTS_TEXT(given), axis, SHAPE_TEXT(shape));
+        axes_add(axes, axis);
+    }
+    return true;
+}
+
+bool ints_check(const char *what, tn_ints ints) {
+    if (ints.count < 0 || (ints.count && !ints.at)) return fail_argument("the list of %s is not a valid list", what);
+    return ints.count <= TN_MAX_RANK || fail(TN_ERROR_UNSUPPORTED, "got %d %s, but a tensor can have at most %d axes",
+                                             ints.count, what, TN_MAX_RANK);
+}
+
+bool class_check(const char *what, const Shape *shape, int classes, const char *expected) {
+    return dtype_is(shape->dtype, classes) || fail_argument("%s must be %s, not %s", what, expected, SHAPE_TEXT(shape));
+}
+
+bool result_check(tn_dtype dtype, tn_ints dims, int classes, const char *expected) {
+    Shape shape;
+    return shape_make("the result", &shape, dtype, dims) && class_check("the result", &shape, classes, expected);
+}
+
+Axes dims_inserting(tn_ints dims, int axis, int64_t size) {
+    Axes result = axes_from((tn_ints){axis, dims.at});
+    axes_add(&result, size);
+    axes_extend(&result, (tn_ints){dims.count - axis, dims.at + axis});
+    return result;
+}
+
+Values promote_list(tn_value list) {
+    Values members = values_of("the operands", list);
+    if (!members.at) return members;
+    if (!members.count) return fail_argument("the list of operands is empty"), (Values){0};
+    Type type = {TN_BOOL, false};
+    for (int i = 0; i < members.count; i++) {
+        const Shape *shape = value_shape("the operands", members.at[i]);
+        if (!shape) return (Values){0};
+        type = i ? type_join(type, type_of(shape)) : type_of(shape);
+    }
+    for (int i = 0; i < members.count; i++)
+        if (!value_object(members.at[i] = convert_to(members.at[i], type_strong(type)))) return (Values){0};
+    return members;
+}
+
+tn_value reduce_keeping(Prim prim, tn_value x, tn_ints axes) {
+    Axes dims = axes_from(tn_dims_of(x));
+    for (int i = 0; i < axes.count; i++) dims.at[axes.at[i]] = 1;
+    return op_reshape(op_reduce(prim, x, axes), axes_ints(&dims));
+}

@@ -1,0 +1,56 @@
+/* What the functions that are composed of other functions share. Their own messages leave out the operation's name,
+ * which COMPOSE puts in front. */
+#ifndef TENON_ARRAY_COMPOSE_H
+#define TENON_ARRAY_COMPOSE_H
+
+#include <inttypes.h>
+#include <tenon/array.h>
+#include <tenon/elementwise.h>
+#include <tenon/tensor.h>
+
+#include "array/promote.h"
+
+/* The body of a public function. The arguments after `expression` point to its tensor operands, which are checked and
+ * made strong in place. Then `expression` runs in a scope of its own, which frees its intermediates. */
+#define COMPOSE(expression, ...)                                                                                       \
+    ({                                                                                                                 \
+        tn_scope composing = tn_open();                                                                                \
+        compose_begin(__func__, (tn_value *[]){NULL, ##__VA_ARGS__, NULL} + 1)                                         \
+            ? compose_end(__func__, composing, expression)                                                             \
+            : tn_close_with(composing, value_failed());                                                                \
+    })
+bool compose_begin(const char *operation, tn_value *const *operands);
+tn_value compose_end(const char *operation, tn_scope scope, tn_value result);
+
+/* The shape of an operand that has been checked. */
+static inline const Shape *shape_of(tn_value operand) { return &((const Array *)value_peek(operand))->shape; }
+
+/* Counts a negative axis from the end, and refuses one that is out of range. */
+bool axis_resolve(const Shape *shape, int *axis);
+/* The same for the position of an axis that is about to be added. */
+bool new_axis_resolve(const Shape *shape, int *axis);
+/* The same for a list of distinct axes, or TN_ALL_AXES. */
+bool axes_resolve(const Shape *shape, tn_ints given, Axes *axes);
+/* Refuses a list that is NULL, or longer than any tensor's. */
+bool ints_check(const char *what, tn_ints ints);
+/* Refuses a tensor whose type is not of these classes. `expected` says what it should be. */
+bool class_check(const char *what, const Shape *shape, int classes, const char *expected);
+/* The same for the type and sizes of a tensor that is about to be made. */
+bool result_check(tn_dtype dtype, tn_ints dims, int classes, const char *expected);
+
+/* The sizes with one more at `axis`. */
+Axes dims_inserting(tn_ints dims, int axis, int64_t size);
+/* i32, or i64 if that cannot count to `size`. */
+static inline tn_dtype position_dtype(int64_t size) { return size > INT32_MAX ? TN_I64 : TN_I32; }
+/* The float or complex type that a strong type becomes, and the one, of at least 32 bits, to compute that in. */
+static inline tn_dtype inexact_dtype(tn_dtype dtype) { return type_inexact((Type){dtype, false}).dtype; }
+static inline tn_dtype working_dtype(tn_dtype dtype) { return dtypes[inexact_dtype(dtype)].compute; }
+
+/* The members of a list of tensors, converted to their common type. */
+Values promote_list(tn_value list);
+/* op_reduce, with the axes kept at size 1. */
+tn_value reduce_keeping(Prim prim, tn_value x, tn_ints axes);
+/* `carried` in the order that stably sorts the integer `keys`, which may be the same tensor. */
+tn_value sort_by_keys(tn_value keys, tn_value carried, int axis);
+
+#endif

@@ -1,0 +1,81 @@
+/* Tensors made from a rule: fills, ranges and masks. */
+#include "array/compose.h"
+
+static tn_value full(tn_dtype dtype, tn_ints dims, double value) {
+    return result_check(dtype, dims, CLASS_ANY, "") ? op_fill(op_scalar(dtype, value), dims) : value_failed();
+}
+
+tn_value tn_zeros(tn_dtype dtype, tn_ints dims) { return COMPOSE(full(dtype, dims, 0)); }
+tn_value tn_ones(tn_dtype dtype, tn_ints dims) { return COMPOSE(full(dtype, dims, 1)); }
+tn_value tn_full(tn_dtype dtype, tn_ints dims, double value) { return COMPOSE(full(dtype, dims, value)); }
+
+static tn_value full_like(const tn_value *like, void *value) {
+    return full(tn_dtype_of(*like), tn_dims_of(*like), *(double *)value);
+}
+
+tn_value tn_zeros_like(tn_value like) { return tree_map(__func__, 1, &like, full_like, &(double){0}); }
+tn_value tn_ones_like(tn_value like) { return tree_map(__func__, 1, &like, full_like, &(double){1}); }
+tn_value tn_full_like(tn_value like, double value) { return tree_map(__func__, 1, &like, full_like, &value); }
+
+static tn_value arange(tn_dtype dtype, int64_t start, int64_t stop, int64_t step) {
+    if (!step) return argument_error("the step must not be 0");
+    __int128 steps = ((__int128)stop - start + step - (step > 0 ? 1 : -1)) / step;
+    int64_t count = steps < 0 ? 0 : steps > INT64_MAX ? INT64_MAX : (int64_t)steps;
+    if (!result_check(dtype, TN_DIMS(count), CLASS_NUMBER, "numbers")) return value_failed();
+    if (start == 0 && step == 1) return op_iota(dtype, TN_DIMS(count), 0);
+    tn_value positions = op_iota(dtype_is(dtype, CLASS_INTEGER) ? dtype : TN_I64, TN_DIMS(count), 0);
+    return op_convert(tn_add(tn_mul(positions, tn_int(step)), tn_int(start)), dtype);
+}
+
+tn_value tn_arange(tn_dtype dtype, int64_t start, int64_t stop, int64_t step) {
+    return COMPOSE(arange(dtype, start, stop, step));
+}
+
+static tn_value linspace(tn_dtype dtype, double start, double stop, int64_t count) {
+    if (!result_check(dtype, TN_DIMS(count), CLASS_INEXACT, "floats")) return value_failed();
+    /* A blend of the two ends gives each of them exactly. */
+    tn_value share = tn_div(op_iota(working_dtype(dtype), TN_DIMS(count), 0), tn_int(max_of(count - 1, 1)));
+    return op_convert(tn_add(tn_mul(tn_sub(tn_int(1), share), tn_scalar(start)), tn_mul(share, tn_scalar(stop))),
+                      dtype);
+}
+
+tn_value tn_linspace(tn_dtype dtype, double start, double stop, int64_t count) {
+    return COMPOSE(linspace(dtype, start, stop, count));
+}
+
+/* Compares each element's column with its row plus `diagonal`. */
+static tn_value diagonal_mask(tn_value (*compare)(tn_value, tn_value), int64_t rows, int64_t columns,
+                              int64_t diagonal) {
+    tn_dtype dtype = position_dtype(rows + columns);
+    tn_value shift = tn_int(max_of(-rows, min_of(diagonal, columns)));
+    return compare(op_iota(dtype, TN_DIMS(1, columns), 1), tn_add(op_iota(dtype, TN_DIMS(rows, 1), 0), shift));
+}
+
+tn_value tn_eye(tn_dtype dtype, int64_t rows, int64_t columns) {
+    return COMPOSE(result_check(dtype, TN_DIMS(rows, columns), CLASS_ANY, "")
+                       ? op_convert(diagonal_mask(tn_eq, rows, columns, 0), dtype)
+                       : value_failed());
+}
+
+static tn_value triangle(tn_value (*compare)(tn_value, tn_value), tn_value x, int64_t diagonal) {
+    if (tn_rank(x) < 2) return argument_error("%s is not a matrix or a stack of them", SHAPE_TEXT(shape_of(x)));
+    return tn_where(diagonal_mask(compare, tn_dim(x, -2), tn_dim(x, -1), diagonal), x, tn_bool(false));
+}
+
+tn_value tn_tril(tn_value x, int64_t diagonal) { return COMPOSE(triangle(tn_le, x, diagonal), &x); }
+tn_value tn_triu(tn_value x, int64_t diagonal) { return COMPOSE(triangle(tn_ge, x, diagonal), &x); }
+
+static tn_value one_hot(tn_dtype dtype, tn_value indices, int64_t classes) {
+    const Shape *shape = shape_of(indices);
+    Axes dims = dims_inserting(shape_dims(shape), shape->rank, classes);
+    if (!class_check("the indices", shape, CLASS_INTEGER, "integers") ||
+        !result_check(dtype, axes_ints(&dims), CLASS_ANY, ""))
+        return value_failed();
+    tn_dtype wide = dtypes[shape->dtype].bytes == 8 ? TN_I64 : position_dtype(classes);
+    tn_value column = tn_expand_dims(op_convert(indices, wide), -1);
+    return op_convert(tn_eq(column, op_iota(wide, TN_DIMS(classes), 0)), dtype);
+}
+
+tn_value tn_one_hot(tn_dtype dtype, tn_value indices, int64_t classes) {
+    return COMPOSE(one_hot(dtype, indices, classes), &indices);
+}

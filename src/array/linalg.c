@@ -1,0 +1,95 @@
+/* Matrix products, and what the LU factorisation gives. */
+#include <tenon/linalg.h>
+
+#include "array/compose.h"
+
+static tn_ints leading_dims(const Shape *shape) { return (tn_ints){(int)max_of(shape->rank - 2, 0), shape->dims}; }
+
+static bool join_leading_dims(const Shape *left, const Shape *right, Axes *batch) {
+    *batch = axes_from(leading_dims(left));
+    return dims_join(batch, leading_dims(right)) ||
+           fail_argument("the leading axes of %s and %s do not broadcast", SHAPE_TEXT(left), SHAPE_TEXT(right));
+}
+
+static tn_value broadcast_matrices(tn_value x, Axes batch) {
+    axes_extend(&batch, TN_DIMS(tn_dim(x, -2), tn_dim(x, -1)));
+    return broadcast_trailing(x, axes_ints(&batch));
+}
+
+static tn_value matmul(tn_value x, tn_value y) {
+    const Shape *left = shape_of(x), *right = shape_of(y);
+    if (!left->rank || !right->rank)
+        return argument_error("%s and %s must each have an axis; tn_mul scales", SHAPE_TEXT(left), SHAPE_TEXT(right));
+    int64_t left_axis = left->rank - 1, right_axis = max_of(right->rank - 2, 0);
+    if (left->dims[left_axis] != right->dims[right_axis])
+        return argument_error("cannot multiply %s by %s: the first has %" PRId64 " columns, but the second has %" PRId64
+                              " rows",
+                              SHAPE_TEXT(left), SHAPE_TEXT(right), left->dims[left_axis], right->dims[right_axis]);
+    tn_dtype dtype = tn_promote_types(left->dtype, right->dtype);
+    x = op_convert(x, dtype);
+    y = op_convert(y, dtype);
+    Axes batch = {0};
+    if (left->rank >= 2 && right->rank > 2) {
+        if (!join_leading_dims(left, right, &batch)) return value_failed();
+        x = broadcast_matrices(x, batch);
+        y = broadcast_matrices(y, batch);
+        left_axis = batch.count + 1;
+        right_axis = batch.count;
+    }
+    tn_ints batch_axes = ints_range(0, batch.count);
+    Op op = {.prim = PRIM_DOT, .dtype = dtype, .dot = {batch_axes, batch_axes, {1, &left_axis}, {1, &right_axis}}};
+    return BIND(&op, x, y);
+}
+
+tn_value tn_matmul(tn_value x, tn_value y) { return COMPOSE(matmul(x, y), &x, &y); }
+
+tn_value tn_outer(tn_value x, tn_value y) {
+    return COMPOSE(tn_mul(op_reshape(x, TN_DIMS(tn_size(x), 1)), op_reshape(y, TN_DIMS(tn_size(y)))), &x, &y);
+}
+
+static bool check_square(const Shape *shape) {
+    return (shape->rank >= 2 && shape->dims[shape->rank - 1] == shape->dims[shape->rank - 2]) ||
+           fail_argument("%s is not a square matrix or a stack of them", SHAPE_TEXT(shape));
+}
+
+static tn_value solve_factored(tn_value lu, tn_value b, Axes batch) {
+    tn_value factors = broadcast_matrices(tn_at(lu, 0), batch);
+    tn_value order = broadcast_matrices(tn_expand_dims(tn_at(lu, 2), -1), batch);
+    tn_value permuted = tn_take_along_axis(broadcast_matrices(b, batch), order, -2);
+    tn_triangular_options lower = {sizeof lower, .unit_diagonal = true}, upper = {sizeof upper, .upper = true};
+    return tn_triangular_solve(factors, tn_triangular_solve(factors, permuted, &lower), &upper);
+}
+
+static tn_value solve(tn_value matrix, tn_value b) {
+    const Shape *left = shape_of(matrix), *right = shape_of(b);
+    Axes batch;
+    if (!check_square(left) || !join_leading_dims(left, right, &batch)) return value_failed();
+    bool is_vector = right->rank == 1;
+    if (tn_dim(b, is_vector ? 0 : -2) != tn_dim(matrix, -1))
+        return argument_error("%s must have as many rows as %s", SHAPE_TEXT(right), SHAPE_TEXT(left));
+    tn_dtype dtype = inexact_dtype(tn_promote_types(left->dtype, right->dtype)), working = working_dtype(dtype);
+    tn_value columns = op_convert(is_vector ? tn_expand_dims(b, 1) : b, working);
+    tn_value solution = op_convert(solve_factored(tn_lu(op_convert(matrix, working)), columns, batch), dtype);
+    return is_vector ? tn_squeeze(solution, TN_AXES(-1)) : solution;
+}
+
+tn_value tn_solve(tn_value matrix, tn_value b) { return COMPOSE(solve(matrix, b), &matrix, &b); }
+
+static tn_value inverse(tn_value matrix) {
+    if (!check_square(shape_of(matrix))) return value_failed();
+    tn_value identity = tn_eye(TN_BOOL, tn_dim(matrix, -1), tn_dim(matrix, -1));
+    return value_peek(identity) ? solve(matrix, identity) : identity;
+}
+
+tn_value tn_inv(tn_value matrix) { return COMPOSE(inverse(matrix), &matrix); }
+
+static tn_value determinant(tn_value matrix) {
+    if (!check_square(shape_of(matrix))) return value_failed();
+    tn_dtype dtype = inexact_dtype(tn_dtype_of(matrix));
+    tn_value lu = tn_lu(op_convert(matrix, working_dtype(dtype)));
+    tn_value diagonal = tn_einsum("...ii->...i", TN_LIST(tn_at(lu, 0)));
+    tn_value swapped = tn_ne(tn_at(lu, 1), op_iota(TN_I32, TN_DIMS(tn_dim(matrix, -1)), 0));
+    return op_convert(tn_prod(tn_where(swapped, tn_neg(diagonal), diagonal), TN_AXES(-1)), dtype);
+}
+
+tn_value tn_det(tn_value matrix) { return COMPOSE(determinant(matrix), &matrix); }

@@ -1,0 +1,154 @@
+/* Reductions, and their running forms. */
+#include "array/compose.h"
+
+typedef struct {
+    tn_ints axes;
+    int64_t count, ddof;
+} Reduction;
+
+/* Gives the result's elements, with or without the reduced axes. */
+typedef tn_value Reducer(tn_value x, const Reduction *reduction);
+
+const tn_reduction_options *tn_keep_dims(void) {
+    static const tn_reduction_options options = {sizeof options, .keep_dims = true};
+    return &options;
+}
+
+static tn_dtype summed_dtype(tn_dtype dtype) {
+    return dtype == TN_BOOL ? TN_I32 : dtype_is(dtype, CLASS_INTEGER) ? dtypes[dtype].compute : dtype;
+}
+
+static tn_value to_working_type(tn_value x) { return op_convert(x, working_dtype(tn_dtype_of(x))); }
+
+static tn_value accumulate(Prim prim, tn_value x, tn_ints axes) {
+    tn_dtype dtype = summed_dtype(tn_dtype_of(x));
+    return op_convert(op_reduce(prim, op_convert(x, dtypes[dtype].compute), axes), dtype);
+}
+
+static tn_value sum(tn_value x, const Reduction *reduction) { return accumulate(PRIM_ADD, x, reduction->axes); }
+static tn_value prod(tn_value x, const Reduction *reduction) { return accumulate(PRIM_MUL, x, reduction->axes); }
+
+static bool check_not_empty(tn_value x, int64_t count) {
+    return count || fail_argument("%s has no elements to choose from along the reduced axes", SHAPE_TEXT(shape_of(x)));
+}
+
+static tn_value reduce_max(tn_value x, const Reduction *reduction) {
+    return check_not_empty(x, reduction->count) ? op_reduce(PRIM_MAX, x, reduction->axes) : value_failed();
+}
+
+static tn_value reduce_min(tn_value x, const Reduction *reduction) {
+    return check_not_empty(x, reduction->count) ? op_reduce(PRIM_MIN, x, reduction->axes) : value_failed();
+}
+
+static tn_value any(tn_value x, const Reduction *reduction) {
+    return op_reduce(PRIM_OR, tn_convert(x, TN_BOOL), reduction->axes);
+}
+
+static tn_value all(tn_value x, const Reduction *reduction) {
+    return op_reduce(PRIM_AND, tn_convert(x, TN_BOOL), reduction->axes);
+}
+
+static tn_value mean(tn_value x, const Reduction *reduction) {
+    tn_value total = op_reduce(PRIM_ADD, to_working_type(x), reduction->axes);
+    return op_convert(tn_div(total, tn_int(reduction->count)), inexact_dtype(tn_dtype_of(x)));
+}
+
+static tn_value sum_of_squares(tn_value x, tn_ints axes) {
+    return op_reduce(PRIM_ADD, tn_real(tn_mul(x, tn_conj(x))), axes);
+}
+
+static tn_value to_real_type_of(tn_value x, tn_value result) {
+    return op_convert(result, dtypes[inexact_dtype(tn_dtype_of(x))].real);
+}
+
+static tn_value working_variance(tn_value x, const Reduction *reduction) {
+    x = to_working_type(x);
+    tn_value centre = tn_div(reduce_keeping(PRIM_ADD, x, reduction->axes), tn_int(reduction->count));
+    double freedom = (double)reduction->count - (double)reduction->ddof;
+    return tn_div(sum_of_squares(tn_sub(x, centre), reduction->axes), tn_scalar(freedom > 0 ? freedom : 0));
+}
+
+static tn_value var(tn_value x, const Reduction *reduction) {
+    return to_real_type_of(x, working_variance(x, reduction));
+}
+
+static tn_value std(tn_value x, const Reduction *reduction) {
+    return to_real_type_of(x, tn_sqrt(working_variance(x, reduction)));
+}
+
+static tn_value norm(tn_value x, const Reduction *reduction) {
+    return to_real_type_of(x, tn_sqrt(sum_of_squares(to_working_type(x), reduction->axes)));
+}
+
+static tn_value logsumexp(tn_value x, const Reduction *reduction) {
+    tn_value wide = to_working_type(x);
+    tn_value largest = reduce_keeping(PRIM_MAX, op_unary(PRIM_STOP_GRADIENT, tn_real(wide)), reduction->axes);
+    tn_value shift = tn_where(tn_is_finite(largest), largest, tn_int(0));
+    tn_value total = reduce_keeping(PRIM_ADD, tn_exp(tn_sub(wide, shift)), reduction->axes);
+    return op_convert(tn_add(tn_log(total), shift), inexact_dtype(tn_dtype_of(x)));
+}
+
+static tn_value reduce(Reducer *reducer, tn_value x, tn_ints given_axes, const tn_reduction_options *given) {
+    const Shape *shape = shape_of(x);
+    tn_reduction_options options;
+    Axes listed, axes = {0}, dims = {0};
+    if (!options_read("options", &options, sizeof options, given) || !axes_resolve(shape, given_axes, &listed) ||
+        (options.dtype && !value_object(x = tn_convert(x, options.dtype))))
+        return value_failed();
+    int64_t count = 1;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        bool is_reduced = ints_contain(axes_ints(&listed), axis);
+        if (is_reduced) axes_add(&axes, axis);
+        if (is_reduced) count *= shape->dims[axis];
+        if (!is_reduced || options.keep_dims) axes_add(&dims, is_reduced ? 1 : shape->dims[axis]);
+    }
+    tn_value result = op_reshape(reducer(x, &(Reduction){axes_ints(&axes), count, options.ddof}), axes_ints(&dims));
+    return options.dtype && (reducer == sum || reducer == prod) ? op_convert(result, options.dtype) : result;
+}
+
+#define DEFINE_REDUCTION(name)                                                                                         \
+    tn_value tn_##name(tn_value x, tn_ints axes) { return COMPOSE(reduce(name, x, axes, NULL), &x); }                  \
+    tn_value tn_##name##_with(tn_value x, tn_ints axes, const tn_reduction_options *options) {                         \
+        return COMPOSE(reduce(name, x, axes, options), &x);                                                            \
+    }
+DEFINE_REDUCTION(sum)
+DEFINE_REDUCTION(prod)
+DEFINE_REDUCTION(reduce_max)
+DEFINE_REDUCTION(reduce_min)
+DEFINE_REDUCTION(any)
+DEFINE_REDUCTION(all)
+DEFINE_REDUCTION(mean)
+DEFINE_REDUCTION(var)
+DEFINE_REDUCTION(std)
+DEFINE_REDUCTION(norm)
+DEFINE_REDUCTION(logsumexp)
+
+/* Two plain reductions, which every back end vectorises, in place of one over pairs. */
+static tn_value position_of_extreme(Prim prim, tn_value x, int axis) {
+    const Shape *shape = shape_of(x);
+    if (!axis_resolve(shape, &axis) || !check_not_empty(x, shape->dims[axis])) return value_failed();
+    x = op_unary(PRIM_STOP_GRADIENT, x);
+    int64_t size = shape->dims[axis];
+    tn_value is_extreme = tn_or(tn_eq(x, reduce_keeping(prim, x, TN_AXES(axis))), tn_is_nan(x));
+    tn_value positions = op_iota(position_dtype(size), shape_dims(shape), axis);
+    return op_reduce(PRIM_MIN, tn_where(is_extreme, positions, tn_int(size)), TN_AXES(axis));
+}
+
+tn_value tn_argmax(tn_value x, int axis) { return COMPOSE(position_of_extreme(PRIM_MAX, x, axis), &x); }
+tn_value tn_argmin(tn_value x, int axis) { return COMPOSE(position_of_extreme(PRIM_MIN, x, axis), &x); }
+
+static tn_value cumulative(Prim prim, tn_value x, int axis) {
+    if (!axis_resolve(shape_of(x), &axis)) return value_failed();
+    bool accumulates = prim == PRIM_ADD || prim == PRIM_MUL;
+    tn_dtype dtype = accumulates ? summed_dtype(tn_dtype_of(x)) : tn_dtype_of(x);
+    tn_dtype working = accumulates ? dtypes[dtype].compute : dtype;
+    Graph *region = op_binary_region(prim, working);
+    if (!region) return value_failed();
+    Op op = {.prim = PRIM_CUMULATIVE, .cumulative = {axis, false}, .region_count = 1, .regions = &region};
+    return op_convert(BIND(&op, op_convert(x, working), op_identity(prim, working)), dtype);
+}
+
+tn_value tn_cumsum(tn_value x, int axis) { return COMPOSE(cumulative(PRIM_ADD, x, axis), &x); }
+tn_value tn_cumprod(tn_value x, int axis) { return COMPOSE(cumulative(PRIM_MUL, x, axis), &x); }
+tn_value tn_cummax(tn_value x, int axis) { return COMPOSE(cumulative(PRIM_MAX, x, axis), &x); }
+tn_value tn_cummin(tn_value x, int axis) { return COMPOSE(cumulative(PRIM_MIN, x, axis), &x); }

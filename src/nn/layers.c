@@ -1,0 +1,144 @@
+/* Dense layers, embeddings, dropout, normalisation and attention. */
+#include <float.h>
+#include <math.h>
+#include <tenon/nn.h>
+#include <tenon/random.h>
+#include <tenon/reduce.h>
+
+#include "nn/parameters.h"
+
+tn_value apply_per_channel(tn_value (*operation)(tn_value, tn_value), tn_value x, const char *what, tn_value parameter,
+                           int axis) {
+    if (!value_peek(x) || tn_kind_of(parameter) == TN_KIND_NONE) return x;
+    const Shape *shape = value_shape(what, parameter);
+    if (!shape || !axis_resolve(shape_of(x), &axis)) return value_failed();
+    if (shape->rank != 1 || shape->dims[0] != tn_dim(x, axis))
+        return argument_error("%s is %s, but must be a vector with an entry for each of the %" PRId64 " channels of %s",
+                              what, SHAPE_TEXT(shape), tn_dim(x, axis), SHAPE_TEXT(shape_of(x)));
+    Axes dims = dims_inserting(ints_ones(tn_rank(x) - 1 - axis), 0, shape->dims[0]);
+    return operation(x, op_reshape(parameter, axes_ints(&dims)));
+}
+
+static tn_value dense(tn_value x, tn_value weight, tn_value bias) {
+    if (tn_rank(weight) != 2)
+        return argument_error("the weight must be [inputs, outputs], not %s", SHAPE_TEXT(shape_of(weight)));
+    return apply_per_channel(tn_add, tn_matmul(x, weight), "the bias", bias, -1);
+}
+
+tn_value tn_dense(tn_value x, tn_value weight, tn_value bias) {
+    return value_object(x) && value_object(bias) ? COMPOSE(dense(x, weight, bias), &x, &weight) : value_failed();
+}
+
+tn_value tn_embedding(tn_value table, tn_value ids) { return COMPOSE(tn_take(table, ids, 0), &table, &ids); }
+
+static tn_value dropout(tn_value key, tn_value x, double rate) {
+    if (!(rate >= 0 && rate <= 1)) return argument_error("the rate must be from 0 to 1");
+    if (rate == 0) return x;
+    tn_value kept = tn_random_bernoulli(key, tn_scalar(1 - rate), tn_dims_of(x));
+    return tn_where(kept, tn_mul(x, tn_scalar(rate < 1 ? 1 / (1 - rate) : 0)), tn_int(0));
+}
+
+tn_value tn_dropout(tn_value key, tn_value x, double rate) { return COMPOSE(dropout(key, x, rate), &key, &x); }
+
+static tn_value normalise(tn_value x, bool centres, tn_value scale, tn_value bias, double epsilon) {
+    const Shape *shape = shape_of(x);
+    if (!class_check("the input", shape, CLASS_FLOAT, "floats")) return value_failed();
+    x = op_convert(x, working_dtype(shape->dtype));
+    if (centres) x = tn_sub(x, tn_mean_with(x, TN_AXES(-1), TN_KEEP_DIMS));
+    tn_value mean_square = tn_mean_with(tn_square(x), TN_AXES(-1), TN_KEEP_DIMS);
+    x = tn_mul(x, tn_rsqrt(tn_add(mean_square, tn_scalar(epsilon))));
+    x = apply_per_channel(tn_mul, x, "the scale", scale, -1);
+    return op_convert(apply_per_channel(tn_add, x, "the bias", bias, -1), shape->dtype);
+}
+
+tn_value tn_layer_norm(tn_value x, tn_value scale, tn_value bias, double epsilon) {
+    if (!value_object(x) || !value_object(scale) || !value_object(bias)) return value_failed();
+    return COMPOSE(normalise(x, true, scale, bias, epsilon), &x);
+}
+
+tn_value tn_rms_norm(tn_value x, tn_value scale, double epsilon) {
+    if (!value_object(x) || !value_object(scale)) return value_failed();
+    return COMPOSE(normalise(x, false, scale, tn_none(), epsilon), &x);
+}
+
+tn_value tn_batch_norm_init(tn_dtype dtype, int64_t channels) {
+    return COMPOSE(
+        TN_GROUP({"mean", tn_zeros(dtype, TN_DIMS(channels))}, {"variance", tn_ones(dtype, TN_DIMS(channels))}));
+}
+
+static tn_value move_average(const tn_value *running_and_new, void *momentum) {
+    tn_value running = running_and_new[0];
+    tn_value moved =
+        tn_mul(tn_sub(op_unary(PRIM_STOP_GRADIENT, running_and_new[1]), running), tn_scalar(1 - *(double *)momentum));
+    return op_convert(tn_add(running, moved), tn_dtype_of(running));
+}
+
+static tn_value batch_norm(tn_value x, tn_value scale, tn_value bias, tn_value statistics, bool training,
+                           const tn_batch_norm_options *given) {
+    const Shape *shape = shape_of(x);
+    tn_batch_norm_options options;
+    if (!options_read("options", &options, sizeof options, given) ||
+        !class_check("the input", shape, CLASS_FLOAT, "floats"))
+        return value_failed();
+    int axis = options.channels_first ? 1 : -1;
+    if (!axis_resolve(shape, &axis)) return value_failed();
+    double epsilon = options.epsilon ? fmax(options.epsilon, 0) : 1e-5;
+    double momentum = options.momentum ? fmax(options.momentum, 0) : 0.9;
+    tn_dtype dtype = working_dtype(shape->dtype);
+    x = op_convert(x, dtype);
+    scale = tn_kind_of(scale) == TN_KIND_NONE ? tn_ones(dtype, TN_DIMS(shape->dims[axis])) : op_convert(scale, dtype);
+    bias = tn_kind_of(bias) == TN_KIND_NONE ? tn_zeros(dtype, TN_DIMS(shape->dims[axis])) : op_convert(bias, dtype);
+    if (!training) {
+        tn_value mean = op_convert(tn_get(statistics, "mean"), dtype),
+                 variance = op_convert(tn_get(statistics, "variance"), dtype);
+        return TN_LIST(op_convert(tn_batch_norm_inference(x, scale, bias, mean, variance, epsilon, axis), shape->dtype),
+                       statistics);
+    }
+    tn_value results = tn_batch_norm_training(x, scale, bias, epsilon, axis);
+    tn_value measured = TN_GROUP({"mean", tn_at(results, 1)}, {"variance", tn_at(results, 2)});
+    statistics = tree_map("the statistics", 2, (tn_value[]){statistics, measured}, move_average, &momentum);
+    return TN_LIST(op_convert(tn_at(results, 0), shape->dtype), statistics);
+}
+
+tn_value tn_batch_norm(tn_value x, tn_value scale, tn_value bias, tn_value statistics, bool training) {
+    return tn_batch_norm_with(x, scale, bias, statistics, training, NULL);
+}
+
+tn_value tn_batch_norm_with(tn_value x, tn_value scale, tn_value bias, tn_value statistics, bool training,
+                            const tn_batch_norm_options *options) {
+    if (!value_object(x) || !value_object(scale) || !value_object(bias) || !value_object(statistics))
+        return value_failed();
+    return COMPOSE(batch_norm(x, scale, bias, statistics, training, options), &x);
+}
+
+static tn_value mask_scores(tn_value scores, const tn_attention_options *options, int64_t queries, int64_t keys) {
+    /* Finite, so that a query that may look nowhere gives no NaN. */
+    tn_value hidden = tn_scalar(-0.7 * FLT_MAX), mask = options->mask;
+    if (mask.bits && tn_kind_of(mask) != TN_KIND_NONE)
+        scores = tn_dtype_of(mask) == TN_BOOL ? tn_where(mask, scores, hidden) : tn_add(scores, mask);
+    if (!options->causal) return scores;
+    return tn_where(tn_tril(tn_ones(TN_BOOL, TN_DIMS(queries, keys)), keys - queries), scores, hidden);
+}
+
+static tn_value attention(tn_value query, tn_value key, tn_value value, const tn_attention_options *given) {
+    tn_attention_options options;
+    if (!options_read("options", &options, sizeof options, given)) return value_failed();
+    if (tn_rank(query) < 2 || tn_rank(key) < 2 || tn_dim(query, -1) != tn_dim(key, -1) ||
+        tn_dim(key, -2) != tn_dim(value, -2))
+        return argument_error(
+            "expected [..., queries, depth], [..., keys, depth] and [..., keys, outputs], but got %s, %s and %s",
+            SHAPE_TEXT(shape_of(query)), SHAPE_TEXT(shape_of(key)), SHAPE_TEXT(shape_of(value)));
+    double scale = options.scale ? options.scale : 1 / sqrt((double)tn_dim(query, -1));
+    tn_dtype dtype = inexact_dtype(tn_promote_types(tn_dtype_of(query), tn_dtype_of(key)));
+    tn_value scores = tn_einsum("...qd,...kd->...qk", TN_LIST(tn_mul(query, tn_scalar(scale)), key));
+    scores = mask_scores(op_convert(scores, working_dtype(dtype)), &options, tn_dim(query, -2), tn_dim(key, -2));
+    return tn_einsum("...qk,...kd->...qd", TN_LIST(op_convert(tn_softmax(scores, -1), dtype), value));
+}
+
+tn_value tn_attention(tn_value query, tn_value key, tn_value value) {
+    return COMPOSE(attention(query, key, value, NULL), &query, &key, &value);
+}
+
+tn_value tn_attention_with(tn_value query, tn_value key, tn_value value, const tn_attention_options *options) {
+    return COMPOSE(attention(query, key, value, options), &query, &key, &value);
+}

@@ -1,0 +1,215 @@
+/* Optimisers, schedules and gradient clipping. Each update maps over the gradients second, so that where a gradient is
+ * none the value being updated stays as it is. */
+#include <math.h>
+#include <tenon/optim.h>
+
+#include "array/compose.h"
+
+/* For a body whose operands may be groups. */
+#define COMPOSE_GROUPS(expression, ...)                                                                                \
+    (all_usable(COUNT_OF(((tn_value[]){__VA_ARGS__})), (tn_value[]){__VA_ARGS__}) ? COMPOSE(expression)                \
+                                                                                  : value_failed())
+
+static bool all_usable(int count, const tn_value *values) {
+    for (int i = 0; i < count; i++)
+        if (!value_object(values[i])) return false;
+    return true;
+}
+
+static tn_value zero_state(const tn_value *parameter, void *data) {
+    (void)data;
+    return tn_zeros(working_dtype(tn_dtype_of(*parameter)), tn_dims_of(*parameter));
+}
+
+static tn_value zeros_for(tn_value params) { return tree_map("the parameters", 1, &params, zero_state, NULL); }
+
+/* Broadcasting would hide a gradient or a state that belongs to another parameter. */
+static bool check_same_dims(tn_value expected, tn_value given) {
+    return shape_same_dims(shape_of(expected), shape_of(given)) ||
+           fail_argument("%s does not match %s", SHAPE_TEXT(shape_of(given)), SHAPE_TEXT(shape_of(expected)));
+}
+
+static bool check_rate(tn_value rate) {
+    const Shape *shape = value_shape("the rate", rate);
+    return shape && (!shape->rank || fail_argument("the rate must be a scalar, not %s", SHAPE_TEXT(shape)));
+}
+
+static tn_value scaled(tn_value x, double factor) { return factor == 1 ? x : tn_mul(x, tn_scalar(factor)); }
+
+static tn_value descend(tn_value parameter, tn_value direction, tn_value rate) {
+    return op_convert(tn_sub(parameter, tn_mul(direction, rate)), tn_dtype_of(parameter));
+}
+
+typedef struct {
+    double kept, added;
+    bool squares;
+} Blend;
+
+static tn_value blend_leaf(const tn_value *leaves, void *data) {
+    const Blend *blend = data;
+    if (!check_same_dims(leaves[0], leaves[1])) return value_failed();
+    tn_value gradient = tn_convert(leaves[1], tn_dtype_of(leaves[0]));
+    if (blend->squares) gradient = tn_mul(gradient, tn_conj(gradient));
+    gradient = scaled(gradient, blend->added);
+    return blend->kept ? tn_add(scaled(leaves[0], blend->kept), gradient) : gradient;
+}
+
+/* A running sum of the gradients, or of their squares. */
+static tn_value blend(tn_value running, tn_value grads, Blend weights) {
+    return tree_map("the gradients", 2, (tn_value[]){running, grads}, blend_leaf, &weights);
+}
+
+static tn_value next_step(tn_value state) { return tn_add(tn_get(state, "step"), tn_int(1)); }
+
+/* ---- Stochastic gradient descent ---- */
+
+tn_value tn_sgd_init(tn_value params) {
+    return COMPOSE_GROUPS(TN_GROUP({"step", tn_zeros(TN_I32, TN_DIMS())}, {"velocity", zeros_for(params)}), params);
+}
+
+static tn_value descend_leaf(const tn_value *leaves, void *rate) {
+    return check_same_dims(leaves[0], leaves[1]) ? descend(leaves[0], leaves[2], *(tn_value *)rate) : value_failed();
+}
+
+static tn_value sgd(tn_value params, tn_value grads, tn_value state, tn_value rate, const tn_sgd_options *given) {
+    tn_sgd_options options;
+    if (!options_read("options", &options, sizeof options, given) || !check_rate(rate)) return value_failed();
+    if (options.weight_decay) grads = blend(grads, params, (Blend){1, options.weight_decay});
+    tn_value velocity = tn_get(state, "velocity"), direction = grads;
+    if (options.momentum) direction = velocity = blend(velocity, grads, (Blend){options.momentum, 1});
+    if (options.momentum && options.nesterov) direction = blend(velocity, grads, (Blend){options.momentum, 1});
+    params = tree_map("the gradients", 3, (tn_value[]){params, grads, direction}, descend_leaf, &rate);
+    return TN_LIST(params, TN_GROUP({"step", next_step(state)}, {"velocity", velocity}));
+}
+
+tn_value tn_sgd(tn_value params, tn_value grads, tn_value state, tn_value rate) {
+    return COMPOSE_GROUPS(sgd(params, grads, state, rate, NULL), params, grads, state, rate);
+}
+
+tn_value tn_sgd_with(tn_value params, tn_value grads, tn_value state, tn_value rate, const tn_sgd_options *options) {
+    return COMPOSE_GROUPS(sgd(params, grads, state, rate, options), params, grads, state, rate);
+}
+
+/* ---- AdamW ---- */
+
+tn_value tn_adamw_init(tn_value params) {
+    return COMPOSE_GROUPS(TN_GROUP({"step", tn_zeros(TN_I32, TN_DIMS())}, {"mean", zeros_for(params)},
+                                   {"mean_square", zeros_for(params)}),
+                          params);
+}
+
+typedef struct {
+    tn_adamw_options options;
+    tn_value rate, step;
+} AdamStep;
+
+/* Undoes the pull of a running mean toward its first value of 0: 1 / (1 - beta^step). */
+static tn_value bias_correction(double beta, tn_value step, tn_dtype dtype) {
+    return tn_div(tn_int(-1), tn_expm1(scaled(op_convert(step, dtypes[dtype].real), log(beta))));
+}
+
+static tn_value adamw_leaf(const tn_value *leaves, void *data) {
+    const AdamStep *adam = data;
+    const tn_adamw_options *options = &adam->options;
+    tn_value parameter = leaves[0], mean = leaves[2], mean_square = leaves[3];
+    if (!check_same_dims(parameter, leaves[1])) return value_failed();
+    mean = tn_mul(mean, bias_correction(options->beta1, adam->step, tn_dtype_of(leaves[2])));
+    mean_square = tn_mul(mean_square, bias_correction(options->beta2, adam->step, tn_dtype_of(leaves[3])));
+    tn_value direction = tn_div(mean, tn_add(tn_sqrt(mean_square), tn_scalar(options->epsilon)));
+    if (options->weight_decay && tn_rank(parameter) >= options->min_decay_rank)
+        direction = tn_add(direction, scaled(parameter, options->weight_decay));
+    return descend(parameter, direction, adam->rate);
+}
+
+static double setting(double given, double otherwise) { return given < 0 ? 0 : given ? given : otherwise; }
+
+static tn_value adamw(tn_value params, tn_value grads, tn_value state, tn_value rate, const tn_adamw_options *given) {
+    AdamStep adam = {.rate = rate};
+    tn_adamw_options *options = &adam.options;
+    if (!options_read("options", options, sizeof *options, given) || !check_rate(rate)) return value_failed();
+    double beta1 = options->beta1 = setting(options->beta1, 0.9),
+           beta2 = options->beta2 = setting(options->beta2, 0.999);
+    if (!(beta1 < 1 && beta2 < 1)) return argument_error("beta1 and beta2 must be below 1");
+    options->epsilon = setting(options->epsilon, 1e-8);
+    options->weight_decay = setting(options->weight_decay, 0.01);
+    adam.step = next_step(state);
+    tn_value mean = blend(tn_get(state, "mean"), grads, (Blend){beta1, 1 - beta1});
+    tn_value mean_square = blend(tn_get(state, "mean_square"), grads, (Blend){beta2, 1 - beta2, .squares = true});
+    params = tree_map("the gradients", 4, (tn_value[]){params, grads, mean, mean_square}, adamw_leaf, &adam);
+    return TN_LIST(params, TN_GROUP({"step", adam.step}, {"mean", mean}, {"mean_square", mean_square}));
+}
+
+tn_value tn_adamw(tn_value params, tn_value grads, tn_value state, tn_value rate) {
+    return COMPOSE_GROUPS(adamw(params, grads, state, rate, NULL), params, grads, state, rate);
+}
+
+tn_value tn_adamw_with(tn_value params, tn_value grads, tn_value state, tn_value rate,
+                       const tn_adamw_options *options) {
+    return COMPOSE_GROUPS(adamw(params, grads, state, rate, options), params, grads, state, rate);
+}
+
+/* ---- Schedules ---- */
+
+static tn_value progress(tn_value step, int64_t start, int64_t end) {
+    if (start < 0 || end <= start)
+        return argument_error("cannot run from step %" PRId64 " to step %" PRId64, start, end);
+    return tn_div(tn_sub(op_convert(step, TN_F32), tn_int(start)), tn_int(end - start));
+}
+
+static tn_value bounded_progress(tn_value step, int64_t start, int64_t end) {
+    return tn_clamp(progress(step, start, end), tn_int(0), tn_int(1));
+}
+
+static tn_value interpolate(double from, double to, tn_value share) {
+    return tn_add(scaled(tn_sub(tn_int(1), share), from), scaled(share, to));
+}
+
+tn_value tn_linear_schedule(tn_value step, double first, double last, int64_t steps) {
+    return COMPOSE(interpolate(first, last, bounded_progress(step, 0, steps)), &step);
+}
+
+tn_value tn_exponential_schedule(tn_value step, double first, double factor, int64_t steps) {
+    return COMPOSE(scaled(tn_pow(tn_scalar(factor), progress(step, 0, steps)), first), &step);
+}
+
+static tn_value cosine_schedule(tn_value step, double peak, double last, int64_t warmup_steps, int64_t total_steps) {
+    tn_value fallen = tn_square(tn_sin(scaled(bounded_progress(step, warmup_steps, total_steps), M_PI_2)));
+    tn_value rate = interpolate(peak, last, fallen);
+    return warmup_steps > 0 ? tn_mul(rate, bounded_progress(step, 0, warmup_steps)) : rate;
+}
+
+tn_value tn_cosine_schedule(tn_value step, double peak, double last, int64_t warmup_steps, int64_t total_steps) {
+    return COMPOSE(cosine_schedule(step, peak, last, warmup_steps, total_steps), &step);
+}
+
+/* ---- Clipping ---- */
+
+static tn_value global_norm(tn_value grads) {
+    Values leaves = values_of_leaves(grads);
+    if (!leaves.at) return value_failed();
+    tn_value total = tn_zeros(TN_F32, TN_DIMS());
+    for (int i = 0; i < leaves.count; i++) {
+        tn_scope scope = tn_open();
+        tn_value leaf = op_convert(leaves.at[i], working_dtype(tn_dtype_of(leaves.at[i])));
+        total = tn_close_with(scope, tn_add(total, tn_sum(tn_real(tn_mul(leaf, tn_conj(leaf))), TN_ALL_AXES)));
+    }
+    return tn_sqrt(total);
+}
+
+tn_value tn_global_norm(tn_value grads) { return COMPOSE_GROUPS(global_norm(grads), grads); }
+
+static tn_value scale_leaf(const tn_value *leaves, void *data) {
+    (void)data;
+    return op_convert(tn_mul(leaves[0], leaves[1]), inexact_dtype(tn_dtype_of(leaves[0])));
+}
+
+static tn_value clip(tn_value grads, double max_norm) {
+    if (!(max_norm > 0)) return argument_error("the largest norm must be positive");
+    tn_value norm = global_norm(grads), limit = tn_scalar(max_norm);
+    tn_value factor = tn_where(tn_le(norm, limit), tn_int(1), tn_div(limit, norm));
+    return tree_map("the gradients", 2, (tn_value[]){grads, factor}, scale_leaf, NULL);
+}
+
+tn_value tn_clip_by_global_norm(tn_value grads, double max_norm) {
+    return COMPOSE_GROUPS(clip(grads, max_norm), grads);
+}
