@@ -1,0 +1,259 @@
+#include "op/host.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <tenon/builder.h>
+#include <tenon/effects.h>
+#include <tenon/tensor.h>
+
+#include "op/operands.h"
+#include "trace/function.h"
+
+#define RESERVED_PREFIX "tenon."
+
+/* A registered name, with either a C function or a callback. */
+typedef struct {
+    Object object;
+    tn_custom_target *custom;
+    void *data;
+    Function *callback;
+    char name[];
+} Target;
+
+/* One call's hook. The log has no target. */
+typedef struct {
+    Hook hook;
+    Target *target;
+    Object *arguments, *results; /* their structures, as specs */
+} HostCall;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static VECTOR(Target *) targets;
+static struct Sink {
+    tn_trace_sink *write;
+    void *data;
+} log_sink;
+
+static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+
+/* Needs the lock. */
+static int position_of(const char *name) {
+    for (int i = 0; i < targets.count; i++)
+        if (strcmp(targets.at[i]->name, name) == 0) return i;
+    return -1;
+}
+
+/* A new reference, or NULL. */
+static Target *find_target(const char *name) {
+    pthread_mutex_lock(&lock);
+    int position = position_of(name);
+    Target *target = position < 0 ? NULL : retain(targets.at[position]);
+    pthread_mutex_unlock(&lock);
+    return target;
+}
+
+/* Takes over the reference to `target`. NULL only removes the name. */
+static bool replace_target(const char *name, Target *target) {
+    pthread_mutex_lock(&lock);
+    int position = position_of(name);
+    Target *old = position < 0 ? NULL : targets.at[position];
+    if (old) targets.at[position] = targets.at[--targets.count];
+    bool stored = !target || PUSH(targets, target);
+    if (!targets.count) {
+        memory_free(targets.at);
+        memset(&targets, 0, sizeof targets);
+    }
+    pthread_mutex_unlock(&lock);
+    release(stored ? old : target); /* outside the lock, since a callback's destructor may come back here */
+    return stored;
+}
+
+static void destroy_target(Object *object) {
+    release(((Target *)object)->callback);
+    memory_free(object);
+}
+
+static bool register_target(const char *operation, const char *name, const Target *fields) {
+    if (!name || !*name) return fail_argument("%s: the name is empty", operation);
+    if (starts_with(name, RESERVED_PREFIX))
+        return fail_argument("%s: names that start with \"" RESERVED_PREFIX "\" are reserved", operation);
+    if (!fields->custom && !fields->callback) return fail_argument("%s: the function is NULL", operation);
+    size_t name_bytes = strlen(name) + 1;
+    Target *target = object_new(sizeof *target + name_bytes, OBJECT_OTHER, destroy_target);
+    if (!target) return false;
+    target->custom = fields->custom;
+    target->data = fields->data;
+    target->callback = retain(fields->callback);
+    memcpy(target->name, name, name_bytes);
+    return replace_target(name, target);
+}
+
+tn_status tn_register_custom_call(const char *name, tn_custom_target *target, void *data) {
+    return status_of(register_target("tn_register_custom_call", name, &(Target){.custom = target, .data = data}));
+}
+
+tn_status tn_register_host_callback(const char *name, tn_function callback) {
+    Function *function = value_function("tn_register_host_callback", callback);
+    return status_of(function && register_target("tn_register_host_callback", name, &(Target){.callback = function}));
+}
+
+void tn_unregister(const char *name) {
+    if (name) replace_target(name, NULL);
+}
+
+bool host_is_registered(const char *name) {
+    Target *target = find_target(name);
+    release(target);
+    return target || starts_with(name, HOST_LOG_PREFIX);
+}
+
+void tn_set_trace_sink(tn_trace_sink *sink, void *data) {
+    pthread_mutex_lock(&lock);
+    log_sink = (struct Sink){sink, data};
+    pthread_mutex_unlock(&lock);
+}
+
+static tn_buffer buffer_of(const Tensor *tensor) {
+    return (tn_buffer){tensor->shape.dtype, shape_dims(&tensor->shape), tensor->data};
+}
+
+/* These three give the list of the results. */
+static tn_value run_custom(const Target *target, const Op *op, int count, Tensor *const *operands) {
+    Values results = {op->result_shape_count, SCOPE_ARRAY(tn_value, op->result_shape_count)};
+    tn_buffer *inputs = SCOPE_ARRAY(tn_buffer, count), *outputs = SCOPE_ARRAY(tn_buffer, results.count);
+    if (!results.at || !inputs || !outputs) return value_failed();
+    for (int i = 0; i < count; i++) inputs[i] = buffer_of(operands[i]);
+    for (int i = 0; i < results.count; i++) {
+        results.at[i] = value_take(tensor_new(&op->result_shapes[i]));
+        const Tensor *output = (const Tensor *)value_object(results.at[i]);
+        if (!output) return value_failed();
+        memset(output->data, 0, shape_bytes(&output->shape));
+        outputs[i] = buffer_of(output);
+    }
+    const char *problem = target->custom(count, inputs, results.count, outputs, target->data);
+    if (problem) return fail_value(TN_ERROR_USER, "custom call \"%s\": %s", target->name, problem);
+    /* Tenon's bools are 0 or 1, which tn_tensor sees to. */
+    for (int i = 0; i < results.count; i++)
+        if (outputs[i].dtype == TN_BOOL) results.at[i] = tn_tensor(TN_BOOL, outputs[i].dims, outputs[i].data);
+    return values_list(results);
+}
+
+static tn_value run_callback(const HostCall *call, tn_value args) {
+    Phrase what;
+    snprintf(what.text, sizeof what.text, "the result of host callback \"%.100s\"", call->target->name);
+    tn_value result = tn_call(function_share(call->target->callback), args);
+    if (!tree_leaf_count(call->results)) return value_object(result) ? TN_LIST() : result;
+    tn_value like = value_share(call->results);
+    /* Program text lists even a lone result. */
+    if (tn_kind_of(result) == TN_KIND_TENSOR && tn_kind_of(like) == TN_KIND_LIST) result = TN_LIST(result);
+    return tn_leaves(op_conform(what.text, result, like));
+}
+
+static tn_value run_log(const Op *op, tn_value value) {
+    if (!value_object(value)) return value;
+    pthread_mutex_lock(&lock);
+    struct Sink sink = log_sink;
+    pthread_mutex_unlock(&lock);
+    const char *tag = op->name + strlen(HOST_LOG_PREFIX);
+    if (sink.write) sink.write(tag, value, sink.data);
+    else fprintf(stderr, "%s: %s\n", tag, tn_format(value));
+    return TN_LIST();
+}
+
+/* Copies, since users' code may keep them and the operands may lie in a program's workspace. */
+static tn_value copied_arguments(const HostCall *call, int count, Tensor *const *operands) {
+    Values copies = {count, SCOPE_ARRAY(tn_value, count)};
+    for (int i = 0; copies.at && i < count; i++)
+        copies.at[i] = value_take(tensor_copy_of(&operands[i]->shape, operands[i]->data));
+    return tn_rebuild(value_share(call->arguments), values_list(copies));
+}
+
+static bool run_host_call(Hook *hook, const Op *op, int count, Tensor *const *operands, Tensor **results) {
+    const HostCall *call = (const HostCall *)hook;
+    tn_scope scope = tn_open();
+    Trace *innermost = trace_switch(NULL);
+    Values given =
+        values_of(op->name, !call->target          ? run_log(op, copied_arguments(call, count, operands))
+                            : call->target->custom ? run_custom(call->target, op, count, operands)
+                                                   : run_callback(call, copied_arguments(call, count, operands)));
+    int filled = 0;
+    while (filled < given.count && (results[filled] = value_concrete(op->name, given.at[filled]))) filled++;
+    bool ran = given.at && filled == given.count;
+    while (!ran && filled) release(results[--filled]);
+    trace_switch(innermost);
+    tn_close(scope);
+    return ran;
+}
+
+static void destroy_call(Object *object) {
+    HostCall *call = (HostCall *)object;
+    release(call->target);
+    release(call->arguments);
+    release(call->results);
+    memory_free(call);
+}
+
+/* It belongs to the innermost scope. */
+static Hook *hook_for(const char *operation, const char *name, tn_value args, tn_value specs) {
+    if (!value_object(args) || !value_object(specs)) return NULL;
+    HostCall *call = (HostCall *)value_object(value_take(object_new(sizeof *call, OBJECT_OTHER, destroy_call)));
+    if (!call) return NULL;
+    call->hook.run = run_host_call;
+    call->target = find_target(name);
+    call->results = retain(value_peek(specs));
+    if (call->target || (starts_with(name, HOST_LOG_PREFIX) && !tree_leaf_count(call->results)))
+        return (call->arguments = tree_specs(value_peek(args))) ? &call->hook : NULL;
+    failure_record(TN_ERROR_ARGUMENT,
+                   "%s: nothing is registered as \"%s\"; call tn_register_custom_call or tn_register_host_callback",
+                   operation, name);
+    return NULL;
+}
+
+static tn_value bind_host_call(const char *operation, const char *name, tn_value args, tn_value results) {
+    if (!name) return argument_error("%s: the name is NULL", operation);
+    args = op_strong_members(operation, args);
+    results = tn_spec_of(results);
+    Hook *hook = hook_for(operation, name, args, results);
+    const Group *specs = hook ? value_group(operation, tn_leaves(results)) : NULL;
+    Shape *shapes = specs ? SCOPE_ARRAY(Shape, specs->count) : NULL;
+    if (!shapes) return value_failed();
+    for (int i = 0; i < specs->count; i++) shapes[i] = ((const Array *)specs->members[i])->shape;
+    Op op = {.prim = PRIM_HOST_CALL,
+             .result_shape_count = specs->count,
+             .result_shapes = shapes,
+             .name = name,
+             .hook = hook};
+    return tn_rebuild(results, bind_leaves(&op, args));
+}
+
+tn_value op_host_call(const char *name, int count, const tn_value *operands, int result_count, const Shape *results) {
+    tn_scope scope = tn_open();
+    Values specs = {result_count, SCOPE_ARRAY(tn_value, result_count)};
+    for (int i = 0; specs.at && i < result_count; i++) specs.at[i] = value_take(spec_new(&results[i]));
+    tn_value like = values_list(specs);
+    bool logs_one = count == 1 && starts_with(name, HOST_LOG_PREFIX);
+    tn_value args = logs_one ? operands[0] : tn_list(count, operands);
+    return tn_close_with(scope, bind_host_call("custom_call", name, args, like));
+}
+
+tn_value tn_custom_call(const char *name, tn_value args, tn_value results) {
+    tn_scope scope = tn_open();
+    return tn_close_with(scope, bind_host_call("tn_custom_call", name, args, results));
+}
+
+tn_value tn_host_compute(const char *name, tn_value args, tn_value results) {
+    tn_scope scope = tn_open();
+    return tn_close_with(scope, bind_host_call("tn_host_compute", name, args, results));
+}
+
+tn_value tn_trace(const char *tag, tn_value value) {
+    if (!tag) return argument_error("tn_trace: the tag is NULL");
+    tn_scope scope = tn_open();
+    Text name = {0};
+    text_printf(&name, HOST_LOG_PREFIX "%s", tag);
+    tn_value logged =
+        text_ok(&name) ? bind_host_call("tn_trace", text_string(&name), value, TN_LIST()) : value_failed();
+    text_free(&name);
+    return tn_close_with(scope, value_peek(logged) ? value : logged);
+}

@@ -1,0 +1,116 @@
+#include "op/operands.h"
+
+#include <inttypes.h>
+#include <tenon/builder.h>
+#include <tenon/tensor.h>
+
+bool list_check(const char *operation, const char *what, tn_ints list) {
+    if (list.count < 0) return fail_argument("%s: the list of %s has a negative length", operation, what);
+    if (list.count && !list.at) return fail_argument("%s: the list of %s is NULL", operation, what);
+    return list.count <= TN_MAX_RANK ||
+           fail(TN_ERROR_UNSUPPORTED, "%s: the list of %s is too long; a tensor can have at most %d axes", operation,
+                what, TN_MAX_RANK);
+}
+
+static bool check_length(const char *operation, const char *what, tn_ints list, int length) {
+    return list.count == length || fail_argument("%s: the %s %s must have %d entr%s", operation, what, INTS_TEXT(list),
+                                                 length, length == 1 ? "y" : "ies");
+}
+
+bool list_read(const char *operation, const char *what, tn_ints list, int length, int64_t otherwise, Axes *read) {
+    if (!list_check(operation, what, list) || (list.count && !check_length(operation, what, list, length)))
+        return false;
+    *read = axes_from(list);
+    while (read->count < length) axes_add(read, otherwise);
+    return true;
+}
+
+bool axis_list_read(const char *operation, const char *what, tn_ints list, int rank, Axes *read) {
+    if (!list_check(operation, what, list)) return false;
+    *read = (Axes){0};
+    for (int i = 0; i < list.count; i++) {
+        int64_t axis = list.at[i] < 0 ? list.at[i] + rank : list.at[i];
+        if (axis < 0 || axis >= rank)
+            return fail_argument("%s: axis %" PRId64 " of the %s %s is out of range for rank %d", operation, list.at[i],
+                                 what, INTS_TEXT(list), rank);
+        if (ints_contain(axes_ints(read), axis))
+            return fail_argument("%s: axis %" PRId64 " is twice in the %s %s", operation, axis, what, INTS_TEXT(list));
+        axes_add(read, axis);
+    }
+    return true;
+}
+
+bool permutation_read(const char *operation, const char *what, tn_ints list, int rank, Axes *read) {
+    return axis_list_read(operation, what, list, rank, read) && check_length(operation, what, list, rank);
+}
+
+int operand_axis(const char *operation, tn_value x, int axis) {
+    const Shape *shape = value_shape(operation, x);
+    if (!shape) return -1;
+    if (axis >= -shape->rank && axis < shape->rank) return axis < 0 ? axis + shape->rank : axis;
+    failure_record(TN_ERROR_ARGUMENT, "%s: %s has no axis %d", operation, SHAPE_TEXT(shape), axis);
+    return -1;
+}
+
+tn_value op_adapt(tn_value x, tn_dtype dtype) {
+    const Array *array = (const Array *)value_peek(x);
+    if (!array || !is_array(&array->object) || !array->shape.weak) return x;
+    bool fits = dtype_is(dtype, array->shape.dtype == TN_F64 ? CLASS_INEXACT : CLASS_NUMBER);
+    return fits ? op_convert(x, dtype) : op_strong(x);
+}
+
+bool operands_unify(const char *operation, int count, tn_value *operands) {
+    const Shape *leader = NULL;
+    for (int i = 0; i < count; i++) {
+        const Shape *shape = value_shape(operation, operands[i]);
+        if (!shape) return false;
+        if (!leader || (leader->weak && (!shape->weak || shape->dtype == TN_F64))) leader = shape;
+    }
+    for (int i = 0; i < count; i++) {
+        operands[i] = op_adapt(operands[i], shape_visible_dtype(leader));
+        const Shape *shape = value_shape(operation, operands[i]);
+        if (!shape) return false;
+        if (shape->dtype != shape_visible_dtype(leader))
+            return fail_argument("%s: %s and %s must have the same element type; convert one", operation,
+                                 SHAPE_TEXT(leader), SHAPE_TEXT(shape));
+    }
+    return true;
+}
+
+static tn_value make_strong(const tn_value *leaf, void *data) {
+    (void)data;
+    return op_strong(*leaf);
+}
+
+tn_value op_strong_members(const char *operation, tn_value value) {
+    return tree_map(operation, 1, &value, make_strong, NULL);
+}
+
+static tn_value conform_leaf(const tn_value *pair, void *operation) {
+    const Shape *wanted = value_shape(operation, pair[1]);
+    tn_value leaf = wanted && !wanted->weak ? op_adapt(pair[0], wanted->dtype) : pair[0];
+    const Shape *shape = wanted ? value_shape(operation, leaf) : NULL;
+    if (!shape) return value_failed();
+    if (shape_equal(shape, wanted)) return leaf;
+    return argument_error("%s: got %s, but it must be %s", (const char *)operation, SHAPE_TEXT(shape),
+                          SHAPE_TEXT(wanted));
+}
+
+tn_value op_conform(const char *operation, tn_value value, tn_value like) {
+    if (tn_kind_of(like) == TN_KIND_TENSOR && tn_kind_of(value) == TN_KIND_LIST && tn_length(value) == 1)
+        value = tn_at(value, 0);
+    tn_value pair[2] = {tree_align(operation, value, like), like};
+    return tree_map(operation, 2, pair, conform_leaf, (void *)operation);
+}
+
+tn_value bind_leaves(const Op *op, tn_value operands) {
+    Values leaves = values_of_leaves(operands);
+    return leaves.at ? bind_op(op, leaves.count, leaves.at) : value_failed();
+}
+
+static tn_value visible_spec(const tn_value *leaf, void *data) {
+    (void)data;
+    return tn_spec(tn_dtype_of(*leaf), tn_dims_of(*leaf));
+}
+
+tn_value tn_spec_of(tn_value value) { return tree_map("tn_spec_of", 1, &value, visible_spec, NULL); }

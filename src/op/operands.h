@@ -1,0 +1,31 @@
+/* Checks and adapts what callers give to the public operations. `operation` and `what` are for messages. */
+#ifndef TENON_OP_OPERANDS_H
+#define TENON_OP_OPERANDS_H
+
+#include "op/op.h"
+
+/* Fails for a negative count, a NULL pointer or more entries than a tensor has axes. */
+bool list_check(const char *operation, const char *what, tn_ints list);
+/* A list that must have `length` entries, or be empty to have `otherwise` for each. */
+bool list_read(const char *operation, const char *what, tn_ints list, int length, int64_t otherwise, Axes *read);
+/* A list of distinct axes below `rank`, with negative ones counted from the end. */
+bool axis_list_read(const char *operation, const char *what, tn_ints list, int rank, Axes *read);
+/* The same for a list that must name every axis. */
+bool permutation_read(const char *operation, const char *what, tn_ints list, int rank, Axes *read);
+/* One axis of a tensor, counted from the start; -1 on failure. */
+int operand_axis(const char *operation, tn_value x, int axis);
+
+/* A weak value in `dtype` if it can stand for a number of that type, else strong. Anything else as it is. */
+tn_value op_adapt(tn_value x, tn_dtype dtype);
+/* Gives the weak ones among the tensors the type of the others. Fails unless all then have one type. */
+bool operands_unify(const char *operation, int count, tn_value *operands);
+/* op_strong on every tensor of a value. */
+tn_value op_strong_members(const char *operation, tn_value value);
+/* `value` in the structure of `like`, with weak members adapted. Fails where structure, sizes or types differ. A list
+ * of one tensor will do for a tensor. */
+tn_value op_conform(const char *operation, tn_value value, tn_value like);
+
+/* Binds the operation to the tensors in `operands`, depth first. */
+tn_value bind_leaves(const Op *op, tn_value operands);
+
+#endif

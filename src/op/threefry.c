@@ -1,0 +1,56 @@
+/* Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3". */
+#include "op/threefry.h"
+
+#include <tenon/tensor.h>
+
+#include "op/op.h"
+
+static tn_value with_word(Prim prim, tn_value x, tn_value word) {
+    return op_binary(prim, x, tn_rank(word) ? word : op_fill(word, tn_dims_of(x)));
+}
+
+static tn_value with_number(Prim prim, tn_value x, int64_t number) {
+    return with_word(prim, x, op_integer(TN_U32, number));
+}
+
+/* Hands both words out of the scope, so that eager intermediates go round by round. */
+static void close_with_words(tn_scope scope, tn_value words[2]) {
+    tn_value pair = tn_close_with(scope, tn_list(2, words));
+    words[0] = tn_at(pair, 0);
+    words[1] = tn_at(pair, 1);
+    tn_release(pair);
+}
+
+static void mix(tn_value words[2], int rotation) {
+    tn_value before[2] = {words[0], words[1]};
+    tn_scope scope = tn_open();
+    words[0] = op_binary(PRIM_ADD, words[0], words[1]);
+    tn_value high = with_number(PRIM_SHIFT_LEFT, words[1], rotation);
+    tn_value low = with_number(PRIM_SHIFT_RIGHT_LOGICAL, words[1], 32 - rotation);
+    words[1] = op_binary(PRIM_XOR, words[0], op_binary(PRIM_OR, high, low));
+    close_with_words(scope, words);
+    tn_release(before[0]);
+    tn_release(before[1]);
+}
+
+static void inject_key(tn_value words[2], const tn_value schedule[3], int count) {
+    tn_scope scope = tn_open();
+    tn_value second = schedule[(count + 1) % 3];
+    words[0] = with_word(PRIM_ADD, words[0], schedule[count % 3]);
+    words[1] = with_word(PRIM_ADD, words[1], count ? with_number(PRIM_ADD, second, count) : second);
+    close_with_words(scope, words);
+}
+
+void op_threefry(const tn_value key[2], tn_value words[2]) {
+    static const int rotations[8] = {13, 15, 26, 6, 17, 29, 16, 24};
+    enum { ROUNDS = 20, KEY_PARITY = 0x1BD11BDA };
+    tn_scope scope = tn_open();
+    tn_value both = tn_rank(key[0]) ? with_word(PRIM_XOR, key[0], key[1]) : with_word(PRIM_XOR, key[1], key[0]);
+    tn_value schedule[3] = {key[0], key[1], with_number(PRIM_XOR, both, KEY_PARITY)};
+    inject_key(words, schedule, 0);
+    for (int round = 1; round <= ROUNDS; round++) {
+        mix(words, rotations[(round - 1) % 8]);
+        if (round % 4 == 0) inject_key(words, schedule, round / 4);
+    }
+    close_with_words(scope, words);
+}
