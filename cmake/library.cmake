@@ -12,6 +12,17 @@ set(isa_sources ${sources})
 list(FILTER isa_sources INCLUDE REGEX "/src/[a-z]+/isa/")
 list(FILTER sources EXCLUDE REGEX "/src/[a-z]+/isa/")
 
+# The C code for the messages in TensorFlow's checkpoints.
+set(messages ${PROJECT_SOURCE_DIR}/src/format/checkpoint/bundle.proto)
+set(messages_code ${PROJECT_BINARY_DIR}/protobuf/bundle.pb-c)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/protobuf)
+add_custom_command(OUTPUT ${messages_code}.c ${messages_code}.h
+  COMMAND ${PROTOC_C} --c_out=${PROJECT_BINARY_DIR}/protobuf -I${PROJECT_SOURCE_DIR}/src/format/checkpoint ${messages}
+  DEPENDS ${messages} VERBATIM)
+set_source_files_properties(${messages_code}.c PROPERTIES COMPILE_OPTIONS -w)
+list(APPEND sources ${messages_code}.c)
+target_include_directories(tenon_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/protobuf ${DLPACK_INCLUDE_DIR})
+
 add_library(tenon_objects OBJECT ${sources})
 target_link_libraries(tenon_objects PRIVATE tenon_settings)
 set(object_targets tenon_objects)

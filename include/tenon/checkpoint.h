@@ -51,6 +51,16 @@ TN_API tn_value tn_load_with(const char *path, const tn_load_options *options);
  * failure names the missing, extra and misshapen tensors, and leaves the variable alone. */
 TN_API tn_status tn_restore(const char *path, tn_value *variable);
 
+/* Saves into `folder`, which it makes if need be, as ckpt-STEP in safetensors or the options' format. Then it removes
+ * all other steps but the `keep` highest, or none if `keep` is 0. */
+TN_API tn_status tn_save_step(const char *folder, int64_t step, tn_value value, int keep);
+TN_API tn_status tn_save_step_with(const char *folder, int64_t step, tn_value value, int keep,
+                                   const tn_save_options *options);
+/* Finds the highest step in `folder` that is whole, by its sizes and any checksums. `*path` belongs to the innermost
+ * scope. With no steps or no folder they are -1 and NULL; if all steps are damaged, that is an error. Either pointer
+ * may be NULL. */
+TN_API tn_status tn_latest_step(const char *folder, int64_t *step, const char **path);
+
 /* An open checkpoint, of which only the index has been read. Owned as a value is, through `handle`. */
 typedef struct tn_checkpoint {
     tn_value handle;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <tenon/tensor.h>
 
+#include "format/layout.h"
 #include "trace/bind.h"
 
 static void destroy_archive(Object *object) {
@@ -40,6 +41,21 @@ const Mapping *archive_map(Archive *archive, const char *path, bool may_be_empty
     return NULL;
 }
 
+const Mapping *archive_map_shard(Archive *archive, const char *path, bool may_be_empty) {
+    if (!path || !path_is_missing(path)) return archive_map(archive, path, may_be_empty);
+    return failure_record(TN_ERROR_FORMAT, "its shard %s is missing", path), NULL;
+}
+
+bool check_index_size(uint64_t bytes) {
+    return bytes <= INDEX_MAX_BYTES ||
+           fail(TN_ERROR_UNSUPPORTED, "a checkpoint's header or index can take at most %d bytes", INDEX_MAX_BYTES);
+}
+
+bool check_tensor_count(int64_t count) {
+    return count <= CHECKPOINT_MAX_TENSORS ||
+           fail(TN_ERROR_UNSUPPORTED, "a checkpoint can hold at most %d tensors", CHECKPOINT_MAX_TENSORS);
+}
+
 static uint64_t name_hash(const char *name) { return hash_bytes(0, name, strlen(name)); }
 
 const Entry *archive_find(const Archive *archive, const char *name) {
@@ -52,6 +68,7 @@ const Entry *archive_find(const Archive *archive, const char *name) {
 
 bool archive_add(Archive *archive, const Entry *entry) {
     if (archive_find(archive, entry->name)) return fail_format("another tensor has the same name");
+    if (!check_tensor_count(archive->entries.count + 1)) return false;
     Entry copy = *entry;
     if (!(copy.name = arena_copy_text(&archive->arena, entry->name))) return false;
     if (entry->foreign_type && !(copy.foreign_type = arena_copy_text(&archive->arena, entry->foreign_type)))
@@ -116,81 +133,22 @@ bool entries_check_disjoint(const Entry **entries, int count) {
     return true;
 }
 
-static inline void copy_run(char *to, int64_t to_step, const char *from, int64_t from_step, int64_t count,
-                            size_t size) {
-    for (int64_t i = 0; i < count; i++) memcpy(to + i * to_step, from + i * from_step, size);
-}
-
-void copy_between_layouts(const Shape *shape, void *to, const int64_t *to_strides, const void *from,
-                          const int64_t *from_strides) {
-    if (!shape_count(shape)) return;
-    int64_t element = dtypes[shape->dtype].bytes, block = 1, index[TN_MAX_RANK] = {0}, to_at = 0, from_at = 0;
-    int inner = shape->rank - 1;
-    for (; inner >= 0 && to_strides[inner] == block && from_strides[inner] == block; inner--)
-        block *= shape->dims[inner];
-    if (inner < 0) {
-        memcpy(to, from, (size_t)(block * element));
-        return;
-    }
-    int64_t to_step = to_strides[inner] * element, from_step = from_strides[inner] * element;
-    for (int axis = 0; axis >= 0;) {
-        char *run = (char *)to + to_at * element;
-        const char *source = (const char *)from + from_at * element;
-        if (block * element == 4) copy_run(run, to_step, source, from_step, shape->dims[inner], 4);
-        else copy_run(run, to_step, source, from_step, shape->dims[inner], (size_t)(block * element));
-        for (axis = inner - 1; axis >= 0; axis--) {
-            int64_t move = ++index[axis] < shape->dims[axis] ? 1 : 1 - shape->dims[axis];
-            to_at += move * to_strides[axis];
-            from_at += move * from_strides[axis];
-            if (move == 1) break;
-            index[axis] = 0;
-        }
-    }
-}
-
-static void swap_bytes(uint8_t *bytes, size_t size, size_t width) {
-    for (uint8_t *word = bytes; word < bytes + size; word += width)
-        for (size_t i = 0; i < width / 2; i++) {
-            uint8_t first = word[i];
-            word[i] = word[width - 1 - i];
-            word[width - 1 - i] = first;
-        }
-}
-
-static bool are_truths(const uint8_t *bytes, size_t size) {
-    uint8_t seen = 0;
-    for (size_t i = 0; i < size; i++) seen |= bytes[i];
-    return seen <= 1;
-}
-
 Tensor *entry_extract(const Entry *entry, const uint8_t *elements, const void *owner, const Box *box) {
     const Shape *shape = &box->shape;
-    size_t size = shape_bytes(shape), width = (size_t)dtypes[dtypes[shape->dtype].real].bytes;
-    if (!size) return tensor_new(shape);
-    int64_t dense[TN_MAX_RANK], stored[TN_MAX_RANK];
-    shape_strides(shape, dense);
-    shape_strides(&entry->shape, stored);
-    bool usable = !entry->byte_swapped;
+    if (!shape_count(shape)) return tensor_new(shape);
+    int64_t strides[TN_MAX_RANK];
+    shape_strides(&entry->shape, strides);
     for (int axis = 0; axis < shape->rank; axis++) {
-        if (entry->column_major) stored[axis] = axis ? stored[axis - 1] * entry->shape.dims[axis - 1] : 1;
-        elements += box->starts[axis] * stored[axis] * dtypes[shape->dtype].bytes;
-        usable = usable && (shape->dims[axis] == 1 || stored[axis] == dense[axis]);
+        if (entry->column_major) strides[axis] = axis ? strides[axis - 1] * entry->shape.dims[axis - 1] : 1;
+        elements += box->starts[axis] * strides[axis] * dtypes[shape->dtype].bytes;
     }
-    if (usable && (uintptr_t)elements % width == 0 && (shape->dtype != TN_BOOL || are_truths(elements, size)))
-        return tensor_view(shape, elements, owner);
-    Tensor *tensor = tensor_new(shape);
-    if (!tensor) return NULL;
-    uint8_t *bytes = tensor->data;
-    copy_between_layouts(shape, bytes, dense, elements, stored);
-    if (entry->byte_swapped) swap_bytes(bytes, size, width);
-    for (size_t i = 0; shape->dtype == TN_BOOL && i < size; i++) bytes[i] = bytes[i] != 0;
-    if (owner == entry->file) mapping_forget(entry->file, elements, size);
+    Tensor *tensor = tensor_from_layout(shape, elements, strides, entry->byte_swapped, owner);
+    if (tensor && !tensor->base && owner == entry->file) mapping_forget(entry->file, elements, shape_bytes(shape));
     return tensor;
 }
 
 json_t *json_parse_object(const void *bytes, uint64_t size, const char *what) {
-    if (size > INDEX_MAX_BYTES)
-        return failure_record(TN_ERROR_UNSUPPORTED, "%s is longer than %d bytes", what, INDEX_MAX_BYTES), NULL;
+    if (!check_index_size(size)) return NULL;
     size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t error;
     json_t *json = json_loadb((const char *)bytes + mark, size - mark, JSON_REJECT_DUPLICATES, &error);

@@ -11,6 +11,9 @@
 
 /* The most bytes of JSON or of index that a file may have. The safetensors package has the same limit. */
 enum { INDEX_MAX_BYTES = 100000000 };
+enum { CHECKPOINT_MAX_TENSORS = 1000000 };
+bool check_index_size(uint64_t bytes);
+bool check_tensor_count(int64_t count);
 
 typedef struct {
     const char *name;
@@ -46,11 +49,11 @@ struct Archive {
 
 /* An empty archive, for a format's open function to fill. */
 Archive *archive_new(const char *path);
-/* The checkpoint at `path`, in the innermost scope. Failures name the path. */
-Archive *archive_open(const char *path, tn_file_format format);
 Archive *value_archive(const char *operation, tn_checkpoint checkpoint);
 /* Maps a file for as long as the archive lives. */
 const Mapping *archive_map(Archive *archive, const char *path, bool may_be_empty);
+/* Maps a file that an index names, and whose absence is damage. */
+const Mapping *archive_map_shard(Archive *archive, const char *path, bool may_be_empty);
 /* Copies the entry and its texts. Fails if the name is taken. */
 bool archive_add(Archive *archive, const Entry *entry);
 const Entry *archive_find(const Archive *archive, const char *name);
@@ -67,10 +70,6 @@ bool entry_check_extent(const Entry *entry);
 bool entries_check_disjoint(const Entry **entries, int count);
 /* A part of the entry, whose elements are at `elements`. It is a view that retains `owner`, where it can be. */
 Tensor *entry_extract(const Entry *entry, const uint8_t *elements, const void *owner, const Box *box);
-
-/* Copies an array of these sizes and element size between two layouts. Strides are in elements. */
-void copy_between_layouts(const Shape *shape, void *to, const int64_t *to_strides, const void *from,
-                          const int64_t *from_strides);
 
 /* Parses an object. A failure calls it `what`. */
 json_t *json_parse_object(const void *bytes, uint64_t size, const char *what);
@@ -102,5 +101,23 @@ bool item_write(const Item *item, Output *output);
 /* Each format. A writer is called with the lock on `path` held. */
 bool safetensors_open(Archive *archive);
 bool safetensors_write(const char *path, const Contents *contents);
+bool sharded_open(Archive *archive);
+bool sharded_write(const char *path, const Contents *contents);
+bool npy_open(Archive *archive);
+bool npy_write(const char *path, const Contents *contents);
+bool npz_open(Archive *archive);
+bool npz_write(const char *path, const Contents *contents);
+bool bundle_open(Archive *archive);
+bool bundle_write(const char *prefix, const Contents *contents);
+
+/* What the formats lend each other. */
+bool safetensors_add_file(Archive *archive, const Mapping *file);
+/* An .npy header ends within this many bytes. */
+enum { NPY_HEADER_MAX_BYTES = 1 << 16 };
+/* From the first 12 bytes of an .npy, or as many as there are, the size of its header. */
+bool npy_header_size(const uint8_t *bytes, uint64_t available, uint64_t *size);
+/* Describes an .npy of `file_size` bytes, whose header is at `bytes`. */
+bool npy_parse(Entry *entry, const uint8_t *bytes, uint64_t file_size);
+bool npy_make_header(Text *text, const Shape *shape);
 
 #endif

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -45,7 +46,7 @@ const char *path_without(const char *path, const char *ending) {
     return path && path_ends_with(path, ending) ? joined(path, strlen(path) - strlen(ending), "") : path;
 }
 
-bool path_exists(const char *path) { return access(path, F_OK) == 0; }
+bool path_is_missing(const char *path) { return access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR); }
 
 bool path_is_folder(const char *path) {
     struct stat facts;
@@ -221,6 +222,18 @@ tn_value folder_endings(const char *path) {
     tn_value list = listed ? tn_list(endings.count, endings.at) : value_failed();
     memory_free(endings.at);
     return list;
+}
+
+void remove_shards(const char *stem, const char *shards, const char *mark, bool holding) {
+    Failure before = *failure_last();
+    tn_value endings = folder_endings(stem);
+    for (int i = 0; i < tn_length(endings); i++) {
+        const char *ending = tn_static_text_of(tn_at(endings, i)), *whole = path_without(ending, ".partial");
+        if (!whole || fnmatch(shards, whole, 0) != 0 || (strstr(ending, mark) != NULL) != holding) continue;
+        const char *path = path_add(stem, ending);
+        if (path) unlink(path);
+    }
+    failure_restore(&before);
 }
 
 bool save_lock(SaveLock *lock, const char *path) {

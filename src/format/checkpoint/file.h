@@ -9,6 +9,11 @@
 #error "The checkpoint formats are read and written in little-endian order"
 #endif
 
+#define FIVE_DIGITS "[0-9][0-9][0-9][0-9][0-9]"
+/* The shell pattern of a shard's numbers in a file name. */
+#define SHARD_NUMBERS "-" FIVE_DIGITS "-of-" FIVE_DIGITS
+enum { MAX_SHARDS = 99999 };
+
 #define fail_format(...) fail(TN_ERROR_FORMAT, __VA_ARGS__)
 /* Records errno's cause, and is false. */
 bool fail_system(const char *action, const char *path);
@@ -22,7 +27,8 @@ const char *path_name(const char *path);
 bool path_ends_with(const char *path, const char *ending);
 /* Without that ending, if it has it. */
 const char *path_without(const char *path, const char *ending);
-bool path_exists(const char *path);
+/* False where it exists, and also where it may but cannot be reached. */
+bool path_is_missing(const char *path);
 bool path_is_folder(const char *path);
 
 typedef struct {
@@ -61,6 +67,9 @@ bool file_replace_with_link(const char *path, const char *existing, bool sync);
 bool folder_make(const char *path, bool sync);
 /* The names in the folder of `path` that start with its name, less that start, as a list of static texts. */
 tn_value folder_endings(const char *path);
+/* Removes the files named `stem` and an ending that matches the shell pattern `shards`: if `holding`, those whose
+ * ending holds `mark`, else the others. It is tidying, so it leaves the recorded failure alone. */
+void remove_shards(const char *stem, const char *shards, const char *mark, bool holding);
 
 /* Keeps other threads and processes from saving to one path, and waits for them. */
 typedef struct {

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <tenon/tensor.h>
 
+#include "format/checkpoint/formats.h"
 #include "format/checkpoint/structure.h"
 
 static tn_value failed_in(const char *operation) {

@@ -62,7 +62,7 @@ static bool add_entries(Archive *archive, const Mapping *file, json_t *header, u
            archive_add_metadata(archive, json_object_get(header, "__metadata__"));
 }
 
-static bool add_file(Archive *archive, const Mapping *file) {
+bool safetensors_add_file(Archive *archive, const Mapping *file) {
     uint64_t length;
     if (file->size < LENGTH_BYTES) return fail_format("it is too short for a safetensors file");
     memcpy(&length, file->bytes, LENGTH_BYTES);
@@ -78,7 +78,7 @@ static bool add_file(Archive *archive, const Mapping *file) {
 
 bool safetensors_open(Archive *archive) {
     const Mapping *file = archive_map(archive, archive->path, false);
-    return file && add_file(archive, file);
+    return file && safetensors_add_file(archive, file);
 }
 
 static bool describe_item(json_t *header, const Item *item) {
@@ -104,8 +104,7 @@ static bool make_header(Text *text, const Contents *contents) {
     if (!made) return false;
     /* Spaces bring the data to a cache line's start. */
     text_printf(text, "%*s", (int)(-(text->length + LENGTH_BYTES) % BUFFER_ALIGNMENT), "");
-    return text_ok(text) && (text->length <= INDEX_MAX_BYTES ||
-                             fail(TN_ERROR_UNSUPPORTED, "the header would pass %d bytes", INDEX_MAX_BYTES));
+    return text_ok(text) && check_index_size(text->length);
 }
 
 bool safetensors_write(const char *path, const Contents *contents) {

@@ -1,50 +1,66 @@
-/* Choosing a file's format, and saving. */
+/* Saving a value in any format. */
 #include <string.h>
 
+#include "format/checkpoint/formats.h"
 #include "format/checkpoint/structure.h"
-
-Archive *archive_open(const char *path, tn_file_format format) {
-    (void)format;
-    if (!path) return failure_record(TN_ERROR_ARGUMENT, "the path is NULL"), NULL;
-    Archive *archive = archive_new(path);
-    if (archive && safetensors_open(archive)) return archive;
-    if (!strstr(tn_last_error(), path)) failure_prefix("%s", path);
-    return NULL;
-}
 
 static bool add_metadata(json_t *metadata, tn_value given) {
     if (!given.bits) return true;
     const Group *group = value_group("the metadata", given);
     for (int i = 0; group && i < group->count; i++) {
-        const char *name = group_name(group, i), *text = tn_static_text_of(tn_at(given, i));
-        if (!name || !text || strcmp(name, STRUCTURE_KEY) == 0 ||
-            json_object_set_new(metadata, name, json_string(text)))
+        const char *name = group_name(group, i);
+        const Static *member = (const Static *)group->members[i];
+        if (!name || member->object.kind != OBJECT_STATIC || member->kind != TN_KIND_STATIC_TEXT ||
+            strcmp(name, STRUCTURE_KEY) == 0 || json_object_set_new(metadata, name, json_string(member->text)))
             return fail_argument("the metadata must be a group of static texts in UTF-8, none named " STRUCTURE_KEY);
     }
     return group != NULL;
 }
 
-static bool save(const char *path, tn_value value, Contents *contents) {
-    if (!path || !*path) return fail_argument("the path is empty");
+/* TensorFlow's index keeps names in sorted order only. */
+static bool names_tell_all(tn_value value, const Contents *contents) {
+    for (int i = 1; contents->options.format == TN_FILE_TENSORFLOW && i < contents->count; i++)
+        if (strcmp(contents->items[i - 1].name, contents->items[i].name) > 0) return false;
+    return structure_is_flat(value, contents->items);
+}
+
+static bool gather(Contents *contents, tn_value value) {
+    if (contents->options.shard_bytes < 0) return fail_argument("shard_bytes is negative");
     contents->items = structure_items(value, &contents->count);
-    if (!contents->items || !add_metadata(contents->metadata, contents->options.metadata)) return false;
-    if (!structure_is_flat(value, contents->items) && !structure_save(value, contents->metadata)) return false;
+    return contents->items && check_tensor_count(contents->count) &&
+           add_metadata(contents->metadata, contents->options.metadata) &&
+           (names_tell_all(value, contents) || structure_save(value, contents->metadata));
+}
+
+bool save_value(const char *path, tn_value value, const tn_save_options *options) {
+    Contents contents = {.metadata = json_object(), .options = *options};
     SaveLock lock;
-    if (!save_lock(&lock, path)) return false;
-    bool saved = safetensors_write(path, contents);
-    save_unlock(&lock);
+    bool saved = (contents.metadata || fail_memory()) && gather(&contents, value) && save_lock(&lock, path);
+    if (saved) {
+        saved = file_formats[options->format].write(path, &contents);
+        save_unlock(&lock);
+    }
+    json_decref(contents.metadata);
     return saved;
 }
 
+static bool save(const char *path, tn_value value, tn_save_options *options) {
+    if (!format_resolve(path, &options->format)) return false;
+    if (options->format != TN_FILE_TENSORFLOW) return save_value(path, value, options);
+    const char *prefix = path_without(path, ".index"), *index = path_add(prefix, ".index");
+    if (!index) return false;
+    if (path_ends_with(path, "/") || (path_is_folder(path) && path_is_missing(index)))
+        return save_into_folder(path, value, options);
+    const char *folder = path_beside(prefix, "."); /* TensorFlow makes it too */
+    return folder && folder_make(folder, !options->skip_sync) && save_value(prefix, value, options);
+}
+
 tn_status tn_save_with(const char *path, tn_value value, const tn_save_options *options) {
-    Contents contents;
-    if (!value_object(value) || !options_read("tn_save", &contents.options, sizeof contents.options, options))
-        return status_of(false);
+    tn_save_options full;
+    if (!value_object(value) || !options_read("tn_save", &full, sizeof full, options)) return status_of(false);
     tn_scope scope = tn_open();
-    contents.metadata = json_object();
-    bool saved = contents.metadata ? save(path, value, &contents) : fail_memory();
+    bool saved = save(path, value, &full);
     if (!saved) failure_prefix("tn_save");
-    json_decref(contents.metadata);
     tn_close(scope);
     return status_of(saved);
 }

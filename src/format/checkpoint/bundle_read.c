@@ -1,0 +1,308 @@
+/* Reading TensorFlow checkpoints. Every tensor is a list of pieces: one, or the slices of a partitioned tensor. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "format/checkpoint/bundle.h"
+#include "format/layout.h"
+
+enum { MAX_SLICES = 10000 };
+
+/* By TensorFlow's numbers. Its quantised types are plain integers here. */
+static const struct {
+    tn_dtype dtype;
+    const char *foreign;
+} types[] = {
+    [1] = {TN_F32},
+    [2] = {TN_F64},
+    [3] = {TN_I32},
+    [4] = {TN_U8},
+    [5] = {TN_I16},
+    [6] = {TN_I8},
+    [8] = {TN_C64},
+    [9] = {TN_I64},
+    [10] = {TN_BOOL},
+    [11] = {TN_I8},
+    [12] = {TN_U8},
+    [13] = {TN_I32},
+    [14] = {TN_BF16},
+    [15] = {TN_I16},
+    [16] = {TN_U16},
+    [17] = {TN_U16},
+    [18] = {TN_C128},
+    [19] = {TN_F16},
+    [22] = {TN_U32},
+    [23] = {TN_U64},
+    [7] = {0, "string"},
+    [20] = {0, "resource"},
+    [21] = {0, "variant"},
+    [24] = {0, "float8_e5m2"},
+    [25] = {0, "float8_e4m3fn"},
+    [26] = {0, "float8_e4m3fnuz"},
+    [27] = {0, "float8_e4m3b11fnuz"},
+    [28] = {0, "float8_e5m2fnuz"},
+    [29] = {0, "int4"},
+    [30] = {0, "uint4"},
+};
+
+int bundle_type_number(tn_dtype dtype) {
+    enum { UINT16 = 17 }; /* the one type whose quantised form comes first */
+    int number = dtype == TN_U16 ? UINT16 : 1;
+    while (types[number].dtype != dtype) number++;
+    return number;
+}
+
+const char *bundle_shard_path(const char *prefix, int shard, int shard_count) {
+    char ending[40];
+    snprintf(ending, sizeof ending, ".data-%05d-of-%05d", shard, shard_count);
+    return path_add(prefix, ending);
+}
+
+typedef struct {
+    Entry entry;
+    int64_t starts[TN_MAX_RANK];
+    uint32_t checksum;
+    atomic_bool verified;
+} Piece;
+
+typedef struct {
+    int count;
+    Piece at[];
+} Pieces;
+
+typedef struct {
+    Archive *archive;
+    Arena scratch;
+    bool out_of_memory;
+    Records records;
+    const Bundle__Header *header;
+    const Mapping **shards;
+    VECTOR(const Entry *) stored;
+} Index;
+
+static void *allocate_for_message(void *data, size_t size) {
+    Index *index = data;
+    void *block = arena_alloc(&index->scratch, size, 1);
+    index->out_of_memory |= !block;
+    return block;
+}
+
+static void leave_to_arena(void *data, void *block) { (void)data, (void)block; }
+
+static const void *unpack(Index *index, const ProtobufCMessageDescriptor *kind, const Record *record) {
+    ProtobufCAllocator allocator = {allocate_for_message, leave_to_arena, index};
+    const void *message = protobuf_c_message_unpack(kind, &allocator, record->value.size, record->value.at);
+    if (!message && !index->out_of_memory) failure_record(TN_ERROR_FORMAT, "a message in the index is damaged");
+    return message;
+}
+
+static bool read_index(Index *index, const Mapping *file) {
+    if (!sorted_table_read(file, &index->scratch, &index->records)) return false;
+    if (!index->records.count || index->records.at->key.size) return fail_format("it has no header");
+    const Bundle__Header *header = index->header = unpack(index, &bundle__header__descriptor, index->records.at);
+    if (!header) return false;
+    if (header->version && header->version->min_consumer > BUNDLE_VERSION)
+        return fail(TN_ERROR_UNSUPPORTED, "it needs a reader of version %d", header->version->min_consumer);
+    return (header->shard_count >= 0 && header->shard_count <= MAX_SHARDS) ||
+           fail_format("it declares %d shards", header->shard_count);
+}
+
+static void free_index(Index *index) {
+    memory_free(index->records.at);
+    memory_free(index->stored.at);
+    arena_free(&index->scratch);
+}
+
+int bundle_shard_count(const char *prefix) {
+    const char *path = path_add(prefix, ".index");
+    if (path && path_is_missing(path)) return 0;
+    Mapping *file = mapping_open(path, false);
+    Index index = {0};
+    int count = file && read_index(&index, file)            ? index.header->shard_count
+                : failure_last()->status == TN_ERROR_FORMAT ? 0
+                                                            : -1;
+    free_index(&index);
+    release(file);
+    return count;
+}
+
+static bool describe(Entry *entry, const Bundle__Tensor *message) {
+    bool known = message->dtype > 0 && message->dtype < COUNT_OF(types);
+    entry->foreign_type = known ? types[message->dtype].foreign : "unknown";
+    Axes dims = {0};
+    for (size_t axis = 0; message->shape && axis < message->shape->n_dimensions; axis++)
+        axes_add(&dims, message->shape->dimensions[axis]->size);
+    return entry_set_shape(entry, known ? types[message->dtype].dtype : TN_NO_DTYPE, &dims);
+}
+
+static bool locate(Index *index, Piece *piece, const char *name, const Bundle__Tensor *message) {
+    int shard = message->shard, shard_count = index->header->shard_count;
+    if (shard < 0 || shard >= shard_count) return fail_format("it is in shard %d of %d", shard, shard_count);
+    if (!index->shards[shard])
+        index->shards[shard] =
+            archive_map_shard(index->archive, bundle_shard_path(index->archive->path, shard, shard_count), true);
+    piece->checksum = message->checksum;
+    piece->entry = (Entry){.name = name,
+                           .file = index->shards[shard],
+                           .offset = (uint64_t)message->offset,
+                           .bytes = (uint64_t)message->size,
+                           .byte_swapped = index->header->endianness != 0};
+    return piece->entry.file && describe(&piece->entry, message) && entry_check_extent(&piece->entry) &&
+           PUSH(index->stored, &piece->entry);
+}
+
+/* The fewest bytes that hold the number and, in their top bits, their own count. Sizes need at most nine. */
+static void add_ordered_number(Text *key, int64_t number) {
+    int count = 1;
+    while (count < 9 && (number < 0 ? ~number : number) >> (7 * count - 1)) count++;
+    for (int i = 0; i < count; i++) {
+        int shift = 8 * (count - 1 - i), flipped = (int)min_of(max_of(count - 8 * i, 0), 8);
+        text_add_bytes(key, &(uint8_t){(uint8_t)((number >> min_of(shift, 63)) ^ (0xff00 >> flipped))}, 1);
+    }
+}
+
+static const Record *find_slice(const Index *index, const char *name, const Bundle__Slice *slice) {
+    Text key = {0};
+    text_add_bytes(&key, "", 1);
+    for (; *name; name++) text_add_bytes(&key, (char[]){*name, 0}, *name == '\xff' ? 2 : 1);
+    text_add_bytes(&key, (char[]){0, 1, slice->n_extents > 0, (char)slice->n_extents}, slice->n_extents ? 4 : 3);
+    for (size_t axis = 0; axis < slice->n_extents; axis++) {
+        add_ordered_number(&key, slice->extents[axis]->start);
+        add_ordered_number(&key, slice->extents[axis]->limit_case ? slice->extents[axis]->length : -1);
+    }
+    const Record *record = NULL;
+    if (text_ok(&key)) {
+        record = bsearch(&(Record){{(const uint8_t *)key.bytes, key.length}}, index->records.at,
+                         (size_t)index->records.count, sizeof *record, compare_records);
+        if (!record) failure_record(TN_ERROR_FORMAT, "one of its slices is missing from the index");
+    }
+    text_free(&key);
+    return record;
+}
+
+static bool locate_slice(Index *index, Piece *piece, const Entry *whole, const Bundle__Slice *slice) {
+    if (slice->n_extents != (size_t)whole->shape.rank) return fail_format("one of its slices has another rank");
+    Shape shape = whole->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        const Bundle__Extent *extent = slice->extents[axis];
+        if (extent->limit_case) shape.dims[axis] = extent->length;
+        piece->starts[axis] = extent->start;
+        if (extent->start < 0 || shape.dims[axis] < 0 || extent->start > whole->shape.dims[axis] - shape.dims[axis])
+            return fail_format("one of its slices lies outside it");
+    }
+    const Record *record = find_slice(index, whole->name, slice);
+    const Bundle__Tensor *message = record ? unpack(index, &bundle__tensor__descriptor, record) : NULL;
+    if (!message || !locate(index, piece, whole->name, message)) return false;
+    return (shape_equal(&piece->entry.shape, &shape) && piece->entry.foreign_type == whole->foreign_type) ||
+           fail_format("one of its slices has the wrong shape or type");
+}
+
+static bool add_tensor(Index *index, const Record *record) {
+    Entry entry = {.name = (const char *)record->key.at};
+    if (strlen(entry.name) != record->key.size) return fail_format("its name holds a zero byte");
+    const Bundle__Tensor *message = unpack(index, &bundle__tensor__descriptor, record);
+    if (!message || !describe(&entry, message)) return false;
+    if (message->n_slices > MAX_SLICES) return fail(TN_ERROR_UNSUPPORTED, "it has more than %d slices", MAX_SLICES);
+    int count = message->n_slices ? (int)message->n_slices : 1;
+    if (!check_tensor_count(index->stored.count + count)) return false;
+    Pieces *pieces = arena_alloc(&index->archive->arena, 1, sizeof *pieces + count * sizeof(Piece));
+    if (!(entry.detail = pieces)) return false;
+    pieces->count = count;
+    if (!message->n_slices && !locate(index, pieces->at, entry.name, message)) return false;
+    for (size_t i = 0; i < message->n_slices; i++)
+        if (!locate_slice(index, &pieces->at[i], &entry, message->slices[i])) return false;
+    return archive_add(index->archive, &entry);
+}
+
+static bool add_tensors(Index *index) {
+    if (!(index->shards = ARENA_ARRAY(&index->scratch, const Mapping *, index->header->shard_count))) return false;
+    for (const Record *record = index->records.at + 1; record < index->records.at + index->records.count; record++) {
+        bool is_slice = *record->key.at == 0;
+        if (is_slice || add_tensor(index, record)) continue;
+        failure_prefix("tensor \"%s\"", (const char *)record->key.at);
+        return false;
+    }
+    if (index->stored.count && !entries_check_disjoint(index->stored.at, index->stored.count)) return false;
+    const char *text = index->header->tenon_metadata;
+    if (!*text) return true;
+    json_t *metadata = json_parse_object(text, strlen(text), "its metadata");
+    bool added = metadata && archive_add_metadata(index->archive, metadata);
+    json_decref(metadata);
+    return added;
+}
+
+/* A part of the piece, in the piece's own coordinates. */
+static Tensor *read_piece(Piece *piece, const Box *box) {
+    const Entry *entry = &piece->entry;
+    const uint8_t *bytes = entry->file->bytes + entry->offset;
+    if (!piece->verified && checksum_masked(checksum_add(0, bytes, entry->bytes)) != piece->checksum)
+        return failure_record(TN_ERROR_FORMAT, "its checksum is wrong; %s is damaged", entry->file->path), NULL;
+    piece->verified = true;
+    return entry_extract(entry, bytes, entry->file, box);
+}
+
+/* What the piece shares with the box of these starts and sizes, in the piece's coordinates. Gives its element count. */
+static int64_t intersect(const Piece *piece, const int64_t *starts, const Shape *shape, Box *shared) {
+    shape_copy(&shared->shape, shape);
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t start = starts[axis] - piece->starts[axis];
+        shared->starts[axis] = max_of(start, 0);
+        shared->shape.dims[axis] =
+            max_of(min_of(start + shape->dims[axis], piece->entry.shape.dims[axis]) - shared->starts[axis], 0);
+    }
+    return shape_count(&shared->shape);
+}
+
+static bool check_coverage(const Pieces *pieces, const Box *box) {
+    int64_t covered = 0;
+    Box shared;
+    for (const Piece *piece = pieces->at; piece < pieces->at + pieces->count; piece++) {
+        int64_t count = intersect(piece, box->starts, &box->shape, &shared);
+        for (const Piece *other = pieces->at; count && other < piece; other++)
+            if (intersect(other, piece->starts, &piece->entry.shape, &shared)) return fail_format("its slices overlap");
+        covered += count;
+    }
+    return covered == shape_count(&box->shape) || fail_format("its slices leave a gap");
+}
+
+static bool paste_piece(Tensor *tensor, const Box *box, Piece *piece) {
+    Box shared;
+    if (!intersect(piece, box->starts, &box->shape, &shared)) return true;
+    Tensor *part = read_piece(piece, &shared);
+    if (!part) return false;
+    int64_t to_strides[TN_MAX_RANK], from_strides[TN_MAX_RANK], at = 0;
+    shape_strides(&tensor->shape, to_strides);
+    shape_strides(&part->shape, from_strides);
+    for (int axis = 0; axis < box->shape.rank; axis++)
+        at += (piece->starts[axis] + shared.starts[axis] - box->starts[axis]) * to_strides[axis];
+    copy_between_layouts(&part->shape, (char *)tensor->data + at * dtypes[part->shape.dtype].bytes, to_strides,
+                         part->data, from_strides);
+    release(part);
+    mapping_forget(piece->entry.file, piece->entry.file->bytes + piece->entry.offset, piece->entry.bytes);
+    return true;
+}
+
+static Tensor *read_tensor(const Archive *archive, const Entry *entry, const Box *box) {
+    (void)archive;
+    Pieces *pieces = (Pieces *)entry->detail;
+    if (pieces->count == 1 && shape_same_dims(&pieces->at->entry.shape, &entry->shape))
+        return read_piece(pieces->at, box);
+    Tensor *tensor = check_coverage(pieces, box) ? tensor_new(&box->shape) : NULL;
+    for (int i = 0; tensor && i < pieces->count; i++) {
+        if (paste_piece(tensor, box, &pieces->at[i])) continue;
+        release(tensor);
+        return NULL;
+    }
+    return tensor;
+}
+
+bool bundle_open(Archive *archive) {
+    const Mapping *file = archive_map(archive, path_add(archive->path, ".index"), false);
+    if (!file) return false;
+    archive->read = read_tensor;
+    Index index = {archive};
+    bool opened = read_index(&index, file) && add_tensors(&index);
+    if (!opened) failure_prefix("%s", file->path);
+    free_index(&index);
+    return opened;
+}

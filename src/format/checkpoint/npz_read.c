@@ -1,0 +1,152 @@
+/* Reading .npz files. */
+#include <pthread.h>
+#include <string.h>
+
+#include "format/checkpoint/npz.h"
+
+enum { DEFLATE_MAX_RATIO = 1032 };
+
+typedef struct {
+    zip_t *zip;
+    pthread_mutex_t lock; /* libzip reads through one file position */
+} Reader;
+
+static bool fail_zip(zip_error_t *error) {
+    int code = zip_error_code_zip(error);
+    return fail(code == ZIP_ER_MEMORY ? TN_ERROR_MEMORY
+                : code == ZIP_ER_OPEN ? TN_ERROR_IO
+                                      : TN_ERROR_FORMAT,
+                "%s: %s", code == ZIP_ER_OPEN ? "it cannot be read" : "it is damaged, truncated or no .npz file",
+                zip_error_strerror(error));
+}
+
+static bool read_exactly(zip_file_t *member, void *bytes, uint64_t size) {
+    for (uint64_t done = 0; done < size;) {
+        /* In steps, so that the checksum finds the bytes in the cache. */
+        zip_int64_t step = zip_fread(member, (char *)bytes + done, (uint64_t)min_of((int64_t)(size - done), 256 << 10));
+        if (step < 0) return fail_zip(zip_file_get_error(member));
+        if (!step) return fail_format("it is shorter than the archive declares");
+        done += (uint64_t)step;
+    }
+    return true;
+}
+
+/* libzip compares the checksum on reaching the end. */
+static bool read_to_end(zip_file_t *member) {
+    char rest[4096];
+    zip_int64_t step;
+    do step = zip_fread(member, rest, sizeof rest);
+    while (step > 0);
+    return step == 0 || fail_zip(zip_file_get_error(member));
+}
+
+/* Reads `size` bytes from `offset` in a member, which is at most NPY_HEADER_MAX_BYTES. */
+static bool read_member(zip_t *zip, uint64_t index, uint64_t offset, void *bytes, uint64_t size, bool verify) {
+    uint8_t *skipped = memory_alloc(offset);
+    if (!skipped) return false;
+    zip_file_t *member = zip_fopen_index(zip, index, 0);
+    bool read = member ? read_exactly(member, skipped, offset) && read_exactly(member, bytes, size) &&
+                             (!verify || read_to_end(member))
+                       : fail_zip(zip_get_error(zip));
+    if (member) zip_fclose(member);
+    memory_free(skipped);
+    return read;
+}
+
+static Tensor *read_tensor(const Archive *archive, const Entry *entry, const Box *box) {
+    Reader *reader = archive->state;
+    Tensor *stored = tensor_new(&entry->shape);
+    if (!stored) return NULL;
+    pthread_mutex_lock(&reader->lock);
+    bool read =
+        read_member(reader->zip, *(const uint64_t *)entry->detail, entry->offset, stored->data, entry->bytes, true);
+    pthread_mutex_unlock(&reader->lock);
+    Tensor *tensor = read ? entry_extract(entry, stored->data, stored, box) : NULL;
+    if (tensor && tensor->base && !shape_same_dims(&box->shape, &entry->shape)) { /* a part should not keep the whole */
+        Tensor *view = tensor;
+        tensor = tensor_copy_of(&view->shape, view->data);
+        release(view);
+    }
+    release(stored);
+    return tensor;
+}
+
+static bool add_array(Archive *archive, zip_t *zip, const zip_stat_t *member) {
+    enum { USUAL_HEADER_BYTES = 128 };
+    uint64_t available = (uint64_t)min_of((int64_t)member->size, USUAL_HEADER_BYTES), size;
+    uint8_t *header = SCOPE_ARRAY(uint8_t, available);
+    if (!header || !read_member(zip, member->index, 0, header, available, false) ||
+        !npy_header_size(header, available, &size))
+        return false;
+    if (size > available &&
+        !((header = SCOPE_ARRAY(uint8_t, size)) && read_member(zip, member->index, 0, header, size, false)))
+        return false;
+    Entry entry = {.name = path_without(member->name, ".npy"),
+                   .detail = arena_copy(&archive->arena, &member->index, 1, sizeof member->index)};
+    return entry.name && entry.detail && npy_parse(&entry, header, member->size) && archive_add(archive, &entry);
+}
+
+static bool add_metadata(Archive *archive, const char *bytes, uint64_t size) {
+    json_t *json = json_parse_object(bytes, size, "its metadata");
+    bool added = json && archive_add_metadata(archive, json_object_get(json, "__metadata__"));
+    json_decref(json);
+    return added;
+}
+
+/* `*unclaimed` is what earlier members have left of the file, so that no claim can cause a large allocation. */
+static bool add_member(Archive *archive, zip_t *zip, const zip_stat_t *member, uint64_t *unclaimed) {
+    bool is_metadata = strcmp(member->name, NPZ_METADATA_MEMBER) == 0;
+    if (!is_metadata && !path_ends_with(member->name, ".npy")) return true;
+    if (member->comp_method != ZIP_CM_STORE && member->comp_method != ZIP_CM_DEFLATE)
+        return fail(TN_ERROR_UNSUPPORTED, "it is compressed by a method other than deflate");
+    if (member->comp_size > *unclaimed ||
+        member->size > member->comp_size * (member->comp_method == ZIP_CM_STORE ? 1 : DEFLATE_MAX_RATIO))
+        return fail_format("it declares more bytes than the file can hold");
+    *unclaimed -= member->comp_size;
+    if (!is_metadata) return add_array(archive, zip, member);
+    char *text = check_index_size(member->size) ? SCOPE_ARRAY(char, member->size) : NULL;
+    return text && read_member(zip, member->index, 0, text, member->size, true) &&
+           add_metadata(archive, text, member->size);
+}
+
+static bool add_members(Archive *archive, zip_t *zip, uint64_t file_size) {
+    for (zip_int64_t i = 0; i < zip_get_num_entries(zip, 0); i++) {
+        zip_stat_t member;
+        if (zip_stat_index(zip, (uint64_t)i, 0, &member)) return fail_zip(zip_get_error(zip));
+        tn_scope scope = tn_open();
+        bool added = add_member(archive, zip, &member, &file_size);
+        tn_close(scope);
+        if (added) continue;
+        failure_prefix("member \"%s\"", member.name);
+        return false;
+    }
+    int length;
+    const char *comment = zip_get_archive_comment(zip, &length, ZIP_FL_ENC_RAW);
+    return !comment || strncmp(comment, NPZ_COMMENT_START, strlen(NPZ_COMMENT_START)) != 0 ||
+           add_metadata(archive, comment, (uint64_t)length);
+}
+
+static void close_reader(void *state) {
+    zip_discard(((Reader *)state)->zip);
+    pthread_mutex_destroy(&((Reader *)state)->lock);
+}
+
+bool npz_open(Archive *archive) {
+    const Mapping *file = archive_map(archive, archive->path, false);
+    Reader *reader = file ? ARENA_ARRAY(&archive->arena, Reader, 1) : NULL;
+    if (!reader) return false;
+    int code;
+    reader->zip = zip_open(archive->path, ZIP_RDONLY, &code);
+    if (!reader->zip) {
+        zip_error_t error;
+        zip_error_init_with_code(&error, code);
+        fail_zip(&error);
+        zip_error_fini(&error);
+        return false;
+    }
+    pthread_mutex_init(&reader->lock, NULL);
+    archive->state = reader;
+    archive->read = read_tensor;
+    archive->close = close_reader;
+    return add_members(archive, reader->zip, file->size);
+}

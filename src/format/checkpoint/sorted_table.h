@@ -1,0 +1,31 @@
+/* The sorted table, LevelDB's format, that is the index of a TensorFlow checkpoint. */
+#ifndef TENON_FORMAT_CHECKPOINT_SORTED_TABLE_H
+#define TENON_FORMAT_CHECKPOINT_SORTED_TABLE_H
+
+#include "format/checkpoint/archive.h"
+
+typedef struct {
+    const uint8_t *at;
+    size_t size;
+} Bytes;
+
+typedef struct {
+    Bytes key, value;
+} Record;
+
+typedef VECTOR(Record) Records;
+
+/* Continues a CRC-32C, which starts at 0. */
+uint32_t checksum_add(uint32_t checksum, const uint8_t *bytes, size_t size);
+/* The form in which a checksum is stored. */
+uint32_t checksum_masked(uint32_t checksum);
+
+/* Orders two records by their keys. */
+int compare_records(const void *first, const void *second);
+
+/* Adds the table's records, in order. They point into the file and the arena. */
+bool sorted_table_read(const Mapping *file, Arena *arena, Records *records);
+/* Sorts the records and appends their table. */
+bool sorted_table_write(Text *table, Record *records, int count);
+
+#endif
