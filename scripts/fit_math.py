@@ -68,13 +68,11 @@ def main() -> None:
     rational("erf", r**2, special.erf(r) / r / np.float32(2 / np.pi**0.5), 4, 6)
     r = nodes(0, 10.1)
     rational("erfc", r, special.erfcx(r), 4, 5)
-    for name, w, variable, terms in (
-        ("erf_inv", nodes(1e-6, 5), lambda w: w, 9),
-        ("erf_inv tail", nodes(5, 16), lambda w: np.sqrt(w) - 3, 9),
-    ):
+    near, far = nodes(1e-6, 5), nodes(5, 16)
+    for name, w, variable in ("erf_inv", near, near), ("erf_inv tail", far, np.sqrt(far) - 3):
         x = np.sqrt(-np.expm1(-w))
         ratio = special.erfcinv(np.exp(-w) / (1 + x)) / x
-        polynomial(name, variable(w), ratio, 1 / ratio, terms)
+        polynomial(name, variable, ratio, 1 / ratio, 9)
     r = nodes(1e-4, 0.1716)
     ratio = 2 * np.arctanh(r) / np.log(2) / r
     polynomial("pow log2", r**2, ratio, 1 / ratio, 5, np.float64)

@@ -232,7 +232,7 @@ static int64_t block_length(const Job *job) {
 
 static void run_range(const Job *job, int64_t start, int64_t end) {
     Block copies[MAX_OPERANDS];
-    const void *operands[MAX_OPERANDS] = {NULL};
+    const void *operands[MAX_OPERANDS] = {job->operands[0].data};
     int64_t block = block_length(job), body_end = end - ((end - start) & (job->granule - 1));
     bool needs_blocks = job->widen.length + job->compute.length > 1;
     for (int position = 0; position < job->operand_count; position++) {

@@ -49,7 +49,7 @@ static const Function from_the_library[] = {
     {PRIM_ASINH, 0.51, asinh}, {PRIM_ACOSH, 0.51, acosh}, {PRIM_ATANH, 0.51, atanh}, {PRIM_LGAMMA, 0.51, lgamma},
 };
 #define EACH(function, table)                                                                                          \
-    for (const Function *function = table; (function) < (table) + sizeof(table) / sizeof *(table); (function)++)
+    for (const Function *(function) = (table); (function) < (table) + sizeof(table) / sizeof *(table); (function)++)
 
 static double reference(const Function *function, double a, double b) {
     return function->unary ? function->unary(a) : function->binary(a, b);
@@ -129,6 +129,20 @@ static void edge_operands_stay_within_the_bounds(void **state) {
     EACH(function, from_the_library) measure(function, first, second, EDGES, worst);
 }
 
+/* The floats nearest to multiples of a right angle are where reducing the angle cancels the most. */
+static void angles_near_right_angles_stay_within_the_bounds(void **state) {
+    (void)state;
+    static float angles[BATCH];
+    double worst[ISA_AVX512 + 1] = {0};
+    for (int start = 0; start * M_PI_2 < 0x1p20; start += BATCH) {
+        for (int index = 0; index < BATCH; index++) angles[index] = (float)((start + index) * M_PI_2);
+        EACH(function, functions) {
+            if (function->prim == PRIM_SIN || function->prim == PRIM_COS || function->prim == PRIM_TAN)
+                measure(function, angles, angles, BATCH, worst);
+        }
+    }
+}
+
 static void f64_functions_match_the_library(void **state) {
     (void)state;
     const double a[] = {0.3, -0.7, 2.5, 30}, b[] = {1.7, 3, -0.5, -4};
@@ -183,8 +197,11 @@ int main(int argc, char **argv) {
     prints_errors = argc > 1 && strtoul(argv[1], NULL, 10) > 0;
     if (prints_errors) stride = (uint32_t)strtoul(argv[1], NULL, 10);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(errors_stay_within_their_bounds), cmocka_unit_test(edge_operands_stay_within_the_bounds),
-        cmocka_unit_test(f64_functions_match_the_library), cmocka_unit_test(a_lane_ignores_its_neighbours),
+        cmocka_unit_test(errors_stay_within_their_bounds),
+        cmocka_unit_test(edge_operands_stay_within_the_bounds),
+        cmocka_unit_test(angles_near_right_angles_stay_within_the_bounds),
+        cmocka_unit_test(f64_functions_match_the_library),
+        cmocka_unit_test(a_lane_ignores_its_neighbours),
         cmocka_unit_test(familiar_values_are_exact),
     };
     return cmocka_run_group_tests(tests, pair_up_edges, NULL);

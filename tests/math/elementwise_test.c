@@ -82,7 +82,7 @@ static Wide integer_result(Prim prim, tn_dtype dtype, Wide a, Wide b) {
     case PRIM_POPCOUNT: return ones;
     case PRIM_ADD: return a + b;
     case PRIM_SUB: return a - b;
-    case PRIM_MUL: return (Wide)((uint64_t)a * (uint64_t)b);
+    case PRIM_MUL: return (Wide)((unsigned __int128)a * (unsigned __int128)b);
     case PRIM_DIV: return b ? a / b : -1;
     case PRIM_REM: return b ? a % b : a;
     case PRIM_POW: return power(dtype, a, b);
