@@ -1,0 +1,142 @@
+/* The loops of the common reducers, built for each instruction set. */
+#include "interpret/fold.h"
+
+#include "kernels/math/basic.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and operators
+
+typedef uint8_t tnk_u8;
+typedef tnk_u8 tnk_u8v __attribute__((vector_size(4 * TNK_LANES)));
+
+#define LANES(T) ((int64_t)(sizeof(tnk_##T##v) / sizeof(tnk_##T)))
+#define VECTOR_AT(T, pointer) (((struct __attribute__((packed, may_alias)) { tnk_##T##v lanes; } *)(pointer))->lanes)
+
+#define COMBINE_add(T, a, b) ((a) + (b))
+#define COMBINE_mul(T, a, b) ((a) * (b))
+#define COMBINE_and(T, a, b) ((a) & (b))
+#define COMBINE_or(T, a, b) ((a) | (b))
+#define COMBINE_max(T, a, b) tnk_max_##T(a, b)
+#define COMBINE_min(T, a, b) tnk_min_##T(a, b)
+
+/* Four accumulators hide the latency of the operation. */
+#define DEFINE_ROW(name, T, COMBINE)                                                                                   \
+    static void name(void *result, const void *elements, int64_t count) {                                              \
+        const tnk_##T *next = elements, *end = next + count;                                                           \
+        tnk_##T total = *next;                                                                                         \
+        if (count >= LANES(T)) {                                                                                       \
+            tnk_##T##v a = VECTOR_AT(T, next);                                                                         \
+            if (count >= 4 * LANES(T)) {                                                                               \
+                tnk_##T##v b = VECTOR_AT(T, next + LANES(T)), c = VECTOR_AT(T, next + 2 * LANES(T));                   \
+                tnk_##T##v d = VECTOR_AT(T, next + 3 * LANES(T));                                                      \
+                for (next += 3 * LANES(T); end - next >= 5 * LANES(T); next += 4 * LANES(T)) {                         \
+                    a = COMBINE(T##v, a, VECTOR_AT(T, next + LANES(T)));                                               \
+                    b = COMBINE(T##v, b, VECTOR_AT(T, next + 2 * LANES(T)));                                           \
+                    c = COMBINE(T##v, c, VECTOR_AT(T, next + 3 * LANES(T)));                                           \
+                    d = COMBINE(T##v, d, VECTOR_AT(T, next + 4 * LANES(T)));                                           \
+                }                                                                                                      \
+                a = COMBINE(T##v, COMBINE(T##v, a, b), COMBINE(T##v, c, d));                                           \
+            }                                                                                                          \
+            for (next += LANES(T); end - next >= LANES(T); next += LANES(T)) a = COMBINE(T##v, a, VECTOR_AT(T, next)); \
+            total = a[0];                                                                                              \
+            for (int lane = 1; lane < LANES(T); lane++) total = COMBINE(T, total, a[lane]);                            \
+        } else {                                                                                                       \
+            next++;                                                                                                    \
+        }                                                                                                              \
+        for (; next < end; next++) total = COMBINE(T, total, *next);                                                   \
+        *(tnk_##T *)result = total;                                                                                    \
+    }
+
+#define DEFINE_WINDOWS(name, T, COMBINE)                                                                               \
+    static void name(void *result, const void *first, const Windows *windows) {                                        \
+        const tnk_##T *data = windows->data;                                                                           \
+        const int64_t *offsets = windows->offsets;                                                                     \
+        int64_t i = 0, count = windows->count, stride = windows->stride, size = windows->offset_count;                 \
+        for (; stride == 1 && i + LANES(T) <= count; i += LANES(T)) {                                                  \
+            tnk_##T##v total = VECTOR_AT(T, (const tnk_##T *)first + i);                                               \
+            for (int64_t j = 0; j < size; j++) total = COMBINE(T##v, total, VECTOR_AT(T, data + i + offsets[j]));      \
+            VECTOR_AT(T, (tnk_##T *)result + i) = total;                                                               \
+        }                                                                                                              \
+        for (; i < count; i++) {                                                                                       \
+            tnk_##T total = ((const tnk_##T *)first)[i];                                                               \
+            for (int64_t j = 0; j < size; j++) total = COMBINE(T, total, data[i * stride + offsets[j]]);               \
+            ((tnk_##T *)result)[i] = total;                                                                            \
+        }                                                                                                              \
+    }
+
+#define DEFINE_RUNNING(name, T, COMBINE)                                                                               \
+    static void name(void *result, const void *elements, int64_t direction, int64_t count) {                           \
+        const tnk_##T *from = elements;                                                                                \
+        tnk_##T *to = result, total = *to = *from;                                                                     \
+        for (int64_t i = 1; i < count; i++) to[i * direction] = total = COMBINE(T, total, from[i * direction]);        \
+    }
+
+#define DEFINE_FOLD(operation, T)                                                                                      \
+    DEFINE_ROW(operation##_row_##T, T, COMBINE_##operation)                                                            \
+    DEFINE_WINDOWS(operation##_windows_##T, T, COMBINE_##operation)                                                    \
+    DEFINE_RUNNING(operation##_running_##T, T, COMBINE_##operation)
+
+#define DEFINE_ARITHMETIC(T) DEFINE_FOLD(add, T) DEFINE_FOLD(mul, T)
+#define DEFINE_EXTREMES(T) DEFINE_FOLD(max, T) DEFINE_FOLD(min, T)
+#define DEFINE_LOGIC(T) DEFINE_FOLD(and, T) DEFINE_FOLD(or, T)
+
+// clang-format off
+DEFINE_ARITHMETIC(f32) DEFINE_ARITHMETIC(f64) DEFINE_ARITHMETIC(u32) DEFINE_ARITHMETIC(u64)
+DEFINE_EXTREMES(f32) DEFINE_EXTREMES(f64) DEFINE_EXTREMES(u32) DEFINE_EXTREMES(u64)
+DEFINE_EXTREMES(i32) DEFINE_EXTREMES(i64)
+DEFINE_LOGIC(u8) DEFINE_LOGIC(u32) DEFINE_LOGIC(u64)
+
+/* A window's choice is kept while it `keeps` against the next element, which a NaN on either side does not. */
+#define DEFINE_UNPOOL(name, T, Index, keeps)                                                                           \
+    static void name(void *result, const void *source, const Windows *windows) {                                       \
+        const tnk_##T *data = windows->data;                                                                           \
+        const int64_t *offsets = windows->offsets;                                                                     \
+        int64_t i = 0, count = windows->count, stride = windows->stride, size = windows->offset_count;                 \
+        for (; stride == 1 && i + LANES(T) <= count; i += LANES(T)) {                                                  \
+            tnk_##T##v best = VECTOR_AT(T, data + i + offsets[0]), added = VECTOR_AT(T, (const tnk_##T *)source + i);  \
+            tnk_##Index##v chosen = {0};                                                                               \
+            for (tnk_##Index j = 1; j < size; j++) {                                                                   \
+                tnk_##T##v next = VECTOR_AT(T, data + i + offsets[j]);                                                 \
+                chosen = tnk_select_##Index##v(best keeps next, chosen, tnk_splat_##Index##v(j));                      \
+                best = tnk_select_##T##v(best keeps next, best, next);                                                 \
+            }                                                                                                          \
+            for (tnk_##Index j = 0; j < size; j++) {                                                                   \
+                tnk_##T *place = (tnk_##T *)result + i + offsets[j];                                                   \
+                tnk_##T##v old = VECTOR_AT(T, place);                                                                  \
+                VECTOR_AT(T, place) = tnk_select_##T##v(chosen == j, old + added, old);                                \
+            }                                                                                                          \
+        }                                                                                                              \
+        for (; i < count; i++) {                                                                                       \
+            int64_t chosen = i * stride + offsets[0];                                                                  \
+            for (int64_t j = 1; j < size; j++) {                                                                       \
+                int64_t next = i * stride + offsets[j];                                                                \
+                chosen = next + ((chosen - next) & -(int64_t)(data[chosen] keeps data[next]));                         \
+            }                                                                                                          \
+            ((tnk_##T *)result)[chosen] += ((const tnk_##T *)source)[i];                                               \
+        }                                                                                                              \
+    }
+
+DEFINE_UNPOOL(unpool_max_f32, f32, i32, >=)
+DEFINE_UNPOOL(unpool_min_f32, f32, i32, <=)
+DEFINE_UNPOOL(unpool_max_f64, f64, i64, >=)
+DEFINE_UNPOOL(unpool_min_f64, f64, i64, <=)
+
+#define FOLD(dtype, operation, T) &(const Fold){dtype, operation##_row_##T, operation##_windows_##T, operation##_running_##T}
+#define NUMBER_FOLDS(dtype, T, Wrapping)                                                                               \
+    FOLD(dtype, add, Wrapping), FOLD(dtype, mul, Wrapping), FOLD(dtype, max, T), FOLD(dtype, min, T)
+#define INTEGER_FOLDS(dtype, T, Unsigned)                                                                              \
+    NUMBER_FOLDS(dtype, T, Unsigned), FOLD(dtype, and, Unsigned), FOLD(dtype, or, Unsigned)
+#define ANY_AND_ALL FOLD(TN_BOOL, or, u8), FOLD(TN_BOOL, and, u8)
+
+const FoldLoops ISA_NAME(fold_loops) = {
+    .folds = {[TN_BOOL] = {ANY_AND_ALL, ANY_AND_ALL, FOLD(TN_BOOL, and, u8), FOLD(TN_BOOL, or, u8)},
+              [TN_I32] = {INTEGER_FOLDS(TN_I32, i32, u32)},
+              [TN_U32] = {INTEGER_FOLDS(TN_U32, u32, u32)},
+              [TN_I64] = {INTEGER_FOLDS(TN_I64, i64, u64)},
+              [TN_U64] = {INTEGER_FOLDS(TN_U64, u64, u64)},
+              [TN_F32] = {NUMBER_FOLDS(TN_F32, f32, f32)},
+              [TN_F64] = {NUMBER_FOLDS(TN_F64, f64, f64)}},
+    .unpool = {{unpool_max_f32, unpool_min_f32}, {unpool_max_f64, unpool_min_f64}},
+};
+// clang-format on
+
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,0 +1,64 @@
+/* What the interpreter's files share: one run of one operation, and the rule that each primitive runs by. */
+#ifndef TENON_INTERPRET_RULES_H
+#define TENON_INTERPRET_RULES_H
+
+#include "interpret/interpret.h"
+
+typedef struct {
+    const Op *op;
+    int count, result_count;
+    Tensor **operands;
+    /* Whether a rule may take over the operands' references, leaving NULL. If not, the array is read-only. */
+    bool donated;
+    const Shape *shapes; /* of the results, unless `vars` has them */
+    const Var *vars;
+    Tensor **results;
+} Call;
+
+static inline const Shape *call_shape(const Call *call, int result) {
+    return call->vars ? &call->vars[result].shape : &call->shapes[result];
+}
+/* A reference to an operand, which the rule must not reach through the call afterwards. */
+static inline Tensor *call_take(const Call *call, int operand) {
+    Tensor *tensor = call->operands[operand];
+    if (call->donated) call->operands[operand] = NULL;
+    return call->donated ? tensor : retain(tensor);
+}
+/* The same, with elements that may be overwritten: the operand's own if nothing else can see them, else a copy. */
+Tensor *call_take_writable(const Call *call, int operand);
+
+/* Fills the results with new references, or with NULL on failure. */
+bool call_run(const Call *call);
+
+/* A rule that fails leaves its results for call_run to release. */
+typedef bool RunRule(const Call *call);
+
+/* These write into results that are allocated for them, and that are not empty. */
+RunRule run_iota, run_broadcast, run_transpose, run_reverse, run_slice, run_dynamic_slice, run_concatenate, run_pad,
+    run_gather, run_contraction, run_fft, run_linalg, run_map, run_reduce, run_reduce_window, run_cumulative,
+    run_select_and_scatter, run_sort, run_top_k, run_random_seed;
+/* These make their own. */
+RunRule run_dynamic_update_slice, run_scatter, run_call, run_while, run_case, run_scan;
+
+static inline int element_bytes(const Tensor *tensor) { return dtypes[tensor->shape.dtype].bytes; }
+static inline char *element_at(const Tensor *tensor, int64_t index) {
+    return (char *)tensor->data + index * element_bytes(tensor);
+}
+/* Releases each, and leaves NULL. */
+void release_tensors(int count, Tensor **tensors);
+
+/* Each of these gives a new reference, or NULL on failure or if `source` is NULL. */
+Tensor *tensor_new_of(tn_dtype dtype, tn_ints dims);
+/* The source itself if it has that type. */
+Tensor *tensor_converted(const Tensor *source, tn_dtype dtype);
+/* The source itself if no element moves, so only the order of the elements is to be relied on, not the shape. */
+Tensor *tensor_permuted(const Tensor *source, tn_ints permutation);
+Tensor *tensor_padded(const Tensor *source, const void *element, tn_ints low, tn_ints high, tn_ints interior);
+/* Somewhere to compute `result` in `dtype`: the result itself if it has that type. */
+Tensor *staging_for(Tensor *result, tn_dtype dtype);
+/* Converts what was computed there into the result. */
+void staging_store(const Tensor *staging, Tensor *result);
+
+void convert_elements(void *to, tn_dtype to_dtype, const void *from, tn_dtype from_dtype, int64_t count);
+
+#endif

@@ -1,0 +1,29 @@
+/* Temporary tensors in the type that a kernel computes in. */
+#include "interpret/elementwise.h"
+#include "interpret/rules.h"
+
+void convert_elements(void *to, tn_dtype to_dtype, const void *from, tn_dtype from_dtype, int64_t count) {
+    static const Op convert = {.prim = PRIM_CONVERT};
+    interpret_elementwise(&convert, &(ElementwiseOperand){from, from_dtype, false}, to_dtype, to, count);
+}
+
+Tensor *tensor_new_of(tn_dtype dtype, tn_ints dims) {
+    Shape shape;
+    return shape_make("a temporary tensor", &shape, dtype, dims) ? tensor_new(&shape) : NULL;
+}
+
+Tensor *staging_for(Tensor *result, tn_dtype dtype) {
+    return result->shape.dtype == dtype ? retain(result) : tensor_new_of(dtype, shape_dims(&result->shape));
+}
+
+void staging_store(const Tensor *staging, Tensor *result) {
+    if (staging == result) return;
+    convert_elements(result->data, result->shape.dtype, staging->data, staging->shape.dtype,
+                     shape_count(&result->shape));
+}
+
+Tensor *tensor_converted(const Tensor *source, tn_dtype dtype) {
+    Tensor *converted = source ? staging_for((Tensor *)source, dtype) : NULL;
+    if (converted) staging_store(source, converted);
+    return converted;
+}
