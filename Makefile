@@ -1,0 +1,51 @@
+# The usual tasks, over CMake. Each first installs the Debian or Ubuntu packages that it lacks.
+#   make            the libraries and the tenon program
+#   make demo       trains on Fashion-MNIST; DATA=folder names the files, and ARGS="--help" passes flags
+#   make test       builds and runs the tests
+#   make install    into PREFIX, under DESTDIR if that is set
+#   make lint       checks format and static analysis; make format rewrites the C files
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+CMAKE_FLAGS ?=
+MAKEFLAGS += --no-print-directory
+
+need = @sh scripts/install_packages.sh $$(cat scripts/packages.txt) $(1)
+# $(call configure,tests,examples), each ON or OFF
+configure = cmake -S . -B "$(BUILD)" --log-level=WARNING -DTENON_TESTS=$(1) -DTENON_EXAMPLES=$(2) $(CMAKE_FLAGS)
+compile = cmake --build "$(BUILD)" --parallel $(JOBS)
+
+.PHONY: all demo test install lint format clean
+.NOTPARALLEL:
+
+all:
+	$(call need)
+	$(call configure,OFF,OFF)
+	$(compile)
+
+demo:
+	$(call need,$(if $(DATA),,dataset-fashion-mnist))
+	$(call configure,OFF,ON)
+	$(compile) --target fashion_mnist
+	"$(BUILD)/examples/fashion_mnist" --checkpoint "$(BUILD)/fashion_mnist.safetensors" $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+test:
+	$(call need,libcmocka-dev g++)
+	$(call configure,ON,ON)
+	$(compile)
+	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
+
+install: all
+	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+lint:
+	$(call need,libcmocka-dev clang-format clang-tidy python3-venv)
+	$(call configure,ON,ON)
+	sh scripts/lint.sh "$(BUILD)" $(JOBS)
+
+format:
+	@sh scripts/install_packages.sh clang-format
+	sh scripts/lint.sh --format
+
+clean:
+	rm -rf "$(BUILD)"

@@ -1,0 +1,31 @@
+#!/bin/sh
+# lint.sh BUILD JOBS checks all C and Python, with the compile commands in BUILD. lint.sh --format rewrites the C.
+set -eu
+cd "$(dirname "$0")/.."
+
+# Runs a command on the project's files whose names match a pattern. The command's first words may be options of xargs.
+for_files() {
+    pattern=$1
+    shift
+    find . \( -path './build*' -o -name '.?*' \) -prune -o -type f -name "$pattern" -print0 | xargs -0 -r "$@"
+}
+
+if [ "$1" = --format ]; then
+    for_files '*.[ch]' clang-format -i
+    exit
+fi
+build=$1 jobs=$2
+
+for_files '*.[ch]' clang-format --dry-run --Werror
+
+tools=$build/lint-venv
+if ! cmp -s scripts/lint-requirements.txt "$tools/installed"; then
+    python3 -m venv "$tools"
+    "$tools/bin/pip" install --quiet --requirement scripts/lint-requirements.txt
+    cp scripts/lint-requirements.txt "$tools/installed"
+fi
+for_files '*.py' "$tools/bin/ruff" check --no-cache
+for_files '*.py' "$tools/bin/ruff" format --no-cache --check
+for_files '*.py' printf '%s\0' | grep -zv '^\./tests/' | xargs -0 -r "$tools/bin/mypy" --cache-dir "$build/mypy-cache"
+
+for_files '*.c' -n 4 -P "$jobs" clang-tidy --quiet -p "$build" --extra-arg=-fno-caret-diagnostics
