@@ -21,6 +21,7 @@
 #include <tenon/random.h>
 #include <tenon/reduce.h>
 #include <tenon/scope.h>
+#include <tenon/stablehlo.h>
 #include <tenon/tensor.h>
 #include <tenon/transform.h>
 

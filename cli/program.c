@@ -1,0 +1,119 @@
+#include "program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const Option entry_option = {"entry", "NAME", "the function to use (default: main)"};
+const Option inputs_option = {"inputs", "FILE", "a checkpoint with the tensors arg0, arg1 and so on"};
+const Option backend_option = {"backend", "NAME", "native or interpreter (default: native, given a C compiler)"};
+const Option threads_option = {"threads", "N", "how many threads to use (default: all cores)"};
+
+static const char *const backend_names[] = {
+    [TN_BACKEND_DEFAULT] = "default", [TN_BACKEND_NATIVE] = "native", [TN_BACKEND_INTERPRETER] = "interpreter"};
+
+const char *backend_name(tn_backend backend) { return backend_names[backend]; }
+
+static ExitCode choose_backend(const char *name, tn_backend *backend) {
+    for (size_t i = 0; name && i < sizeof backend_names / sizeof *backend_names; i++) {
+        *backend = (tn_backend)i;
+        if (strcmp(name, backend_names[i]) == 0) return EXIT_OK;
+    }
+    return name ? complain(EXIT_USAGE, "there is no back end '%s'; choose %s", name, backend_option.help) : EXIT_OK;
+}
+
+typedef struct {
+    char text[16];
+} TensorName;
+
+static TensorName tensor_name(const char *prefix, int index) {
+    TensorName name;
+    snprintf(name.text, sizeof name.text, "%s%d", prefix, index);
+    return name;
+}
+
+static const char *shape_text(tn_value tensor) { return tn_format(tn_spec_of(tensor)); }
+
+/* Names every tensor that is missing or misshapen. */
+static ExitCode check_inputs(const char *path, tn_value file, tn_value specs) {
+    ExitCode code = EXIT_OK;
+    for (int i = 0; i < tn_length(specs); i++) {
+        TensorName name = tensor_name("arg", i);
+        const char *wanted = shape_text(tn_at(specs, i));
+        const char *given = tn_has(file, name.text) ? shape_text(tn_get(file, name.text)) : "missing";
+        if (strcmp(given, wanted) != 0)
+            code = complain(EXIT_BAD_FILE, "%s: %s is %s, but the program takes %s", path, name.text, given, wanted);
+    }
+    return code;
+}
+
+typedef struct {
+    tn_value file;
+    int next;
+} InputCursor;
+
+static tn_value next_input(const tn_value *spec, void *data) {
+    (void)spec;
+    InputCursor *cursor = data;
+    return tn_get(cursor->file, tensor_name("arg", cursor->next++).text);
+}
+
+static ExitCode load_inputs(const char *path, tn_value *arguments) {
+    tn_value file = tn_load_with(path, &(tn_load_options){.size = sizeof(tn_load_options), .flat = true, .copy = true});
+    if (tn_kind_of(file) == TN_KIND_TENSOR) file = TN_GROUP({"arg0", file});
+    ExitCode code = report(tn_check(file));
+    if (!code) code = check_inputs(path, file, *arguments);
+    if (!code) *arguments = tn_map_leaves(1, arguments, next_input, &(InputCursor){file});
+    return code;
+}
+
+/* Seeded floats from 0 to 1, so that logarithms stay finite. Integers are zero, since they are often indices. */
+static tn_value make_up_input(const tn_value *spec, void *seed) {
+    tn_dtype dtype = tn_dtype_of(*spec);
+    if (dtype < TN_F16) return tn_zeros(dtype, tn_dims_of(*spec));
+    return tn_convert(tn_random_uniform(tn_key(++*(uint64_t *)seed), TN_F32, tn_dims_of(*spec), 0, 1), dtype);
+}
+
+ExitCode program_open(const Invocation *invocation, MissingInputs missing, Program *program) {
+    enum { MOST_THREADS = 256 };
+    *program = (Program){.options = {.size = sizeof(tn_jit_options)}};
+    ExitCode code = choose_backend(option_text(invocation, &backend_option), &program->options.backend);
+    if (!code) code = option_count(invocation, &threads_option, MOST_THREADS, &program->options.threads);
+    if (code) return code;
+    tn_set_threads(program->options.threads);
+
+    const char *path = invocation->operands[0], *inputs = option_text(invocation, &inputs_option);
+    tn_stablehlo_options reading = {.size = sizeof reading, .entry = option_text(invocation, &entry_option)};
+    program->function = tn_stablehlo_load_with(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &reading);
+    program->arguments = tn_stablehlo_arguments(program->function);
+    int count = tn_length(program->arguments);
+    if (count >= 0 && inputs) return load_inputs(inputs, &program->arguments);
+    if (count > 0 && missing == INPUTS_REQUIRED)
+        return complain(EXIT_USAGE, "%s takes %d arguments; give them with --inputs FILE, named arg0 and so on", path,
+                        count);
+    if (missing == INPUTS_MADE_UP)
+        program->arguments = tn_map_leaves(1, &program->arguments, make_up_input, &(uint64_t){0});
+    return report(tn_check(program->arguments));
+}
+
+static ExitCode save_results(tn_value results, const char *path) {
+    int count = tn_length(results);
+    TensorName *names = calloc((size_t)count + 1, sizeof *names);
+    tn_member *members = calloc((size_t)count + 1, sizeof *members);
+    for (int i = 0; names && members && i < count; i++) {
+        names[i] = tensor_name("out", i);
+        members[i] = (tn_member){names[i].text, tn_at(results, i)};
+    }
+    tn_save_options options = {.size = sizeof options, .skip_sync = true};
+    ExitCode code = names && members ? report(tn_save_with(path, tn_group(count, members), &options))
+                                     : complain(EXIT_FAILED, "out of memory");
+    free(names);
+    free(members);
+    return code;
+}
+
+ExitCode program_put_results(tn_value results, const char *path) {
+    if (tn_check(results)) return report(tn_check(results));
+    if (path) return save_results(results, path);
+    for (int i = 0; i < tn_length(results); i++) printf("out%d = %s\n", i, tn_format(tn_at(results, i)));
+    return EXIT_OK;
+}

@@ -1,0 +1,23 @@
+/* The StableHLO program that a command names first, with its arguments and its compiler options. */
+#ifndef TENON_CLI_PROGRAM_H
+#define TENON_CLI_PROGRAM_H
+
+#include "command.h"
+
+extern const Option entry_option, inputs_option, backend_option, threads_option;
+
+/* What stands for the arguments when there is no --inputs. */
+typedef enum { INPUTS_REQUIRED, INPUTS_SPECS, INPUTS_MADE_UP } MissingInputs;
+
+typedef struct {
+    tn_function function;
+    tn_value arguments;
+    tn_jit_options options;
+} Program;
+
+ExitCode program_open(const Invocation *invocation, MissingInputs missing, Program *program);
+/* Saves the list's tensors as out0, out1 and so on, or prints them if `path` is NULL. */
+ExitCode program_put_results(tn_value results, const char *path);
+const char *backend_name(tn_backend backend);
+
+#endif

@@ -1,0 +1,23 @@
+/* tenon run: compiles a program and calls it once. */
+#include "program.h"
+
+static const Option outputs_option = {"outputs", "FILE",
+                                      "saves the results as out0, out1 and so on (default: prints them)"};
+
+static ExitCode run(const Invocation *invocation) {
+    Program program;
+    ExitCode code = program_open(invocation, INPUTS_REQUIRED, &program);
+    if (code) return code;
+    tn_executable executable = tn_compile(program.function, program.arguments, &program.options);
+    return program_put_results(tn_call(tn_executable_function(executable), program.arguments),
+                               option_text(invocation, &outputs_option));
+}
+
+const Command run_command = {
+    .name = "run",
+    .summary = "Run a StableHLO program",
+    .operand_names = "PROGRAM.mlir",
+    .operand_count = 1,
+    .options = {&inputs_option, &outputs_option, &backend_option, &threads_option, &entry_option},
+    .run = run,
+};

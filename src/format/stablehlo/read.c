@@ -1,0 +1,115 @@
+/* The public ways to read a StableHLO program. */
+#include <errno.h>
+#include <stdio.h>
+#include <tenon/stablehlo.h>
+#include <tenon/tensor.h>
+
+#include "format/stablehlo/import.h"
+#include "op/graph_function.h"
+
+/* Counts of operations and values stay far inside an int. */
+enum { MAX_TEXT_BYTES = INT32_MAX };
+
+/* @main, or failing that the only public function. */
+static Span default_entry(const Module *module) {
+    Span main = {"main", strlen("main")}, found = main;
+    int public_count = 0;
+    for (int i = 0; i < module->functions.symbols.count; i++) {
+        const FunctionSyntax *function = module->functions.symbols.at[i].item;
+        if (function->is_private || !function->body) continue;
+        found = function->name;
+        public_count++;
+    }
+    return public_count == 1 && !symbols_find(&module->functions, main) ? found : main;
+}
+
+static void check_encoding(Source *source, size_t length) {
+    const char *text = source->text, *zero = memchr(text, '\0', length);
+    if (strncmp(text, "ML\xEFR", 4) == 0 || (zero && memmem(text, length, "ML\xEFR", 4)))
+        source_fail(source, text, TN_ERROR_UNSUPPORTED,
+                    "this is MLIR bytecode, and Tenon reads text; print it with Exported.mlir_module(), "
+                    "Lowered.as_text() or stablehlo-translate --deserialize");
+    else if (zero) source_fail(source, zero, TN_ERROR_FORMAT, "a zero byte: this is not UTF-8 text");
+    else if (strncmp(text, "\xEF\xBB\xBF", 3) == 0) source->text += 3;
+}
+
+/* `text` ends with a zero byte at `length`. */
+static tn_function read_text(const char *text, size_t length, const tn_stablehlo_options *options) {
+    Module *module = NEW(Module);
+    if (!module) return function_from_graph(NULL);
+    tn_scope scope = tn_open();
+    module->source.name = options->name;
+    module->source.text = text;
+    check_encoding(&module->source, length);
+    const Graph *graph = NULL;
+    if (module_parse(module)) {
+        Span entry = options->entry ? (Span){options->entry, strlen(options->entry)} : default_entry(module);
+        graph = import_function(&(Importer){module}, entry, module->source.text);
+    }
+    if (!graph) failure_restore(&module->source.failure);
+    tn_function function = function_from_graph(graph);
+    module_free(module);
+    memory_free(module);
+    return (tn_function){tn_close_with(scope, function.handle)};
+}
+
+static bool check_length(const char *name, size_t length) {
+    return length <= MAX_TEXT_BYTES ||
+           fail(TN_ERROR_UNSUPPORTED, "%s: a program's text must be under 2 GiB; pass large tensors as arguments",
+                name);
+}
+
+tn_function tn_stablehlo_parse_with(const char *text, const tn_stablehlo_options *given) {
+    tn_stablehlo_options options;
+    if (!text) return (tn_function){argument_error("tn_stablehlo_parse: the text is NULL")};
+    if (!options_read("tn_stablehlo_parse", &options, sizeof options, given)) return function_from_graph(NULL);
+    if (!options.name) options.name = "<text>";
+    size_t length = strlen(text);
+    return check_length(options.name, length) ? read_text(text, length, &options) : function_from_graph(NULL);
+}
+
+tn_function tn_stablehlo_parse(const char *text) { return tn_stablehlo_parse_with(text, NULL); }
+
+/* Reads to the end, so that a pipe will do, or to the first zero byte's block, which is enough to refuse. */
+static bool read_file(const char *path, Text *text) {
+    FILE *file = fopen(path, "rbe");
+    if (!file) return fail(TN_ERROR_IO, "%s: cannot open it: %s", path, strerror(errno));
+    char block[16384];
+    for (size_t count;
+         !text->failed && text->length <= MAX_TEXT_BYTES && (count = fread(block, 1, sizeof block, file));) {
+        text_add_bytes(text, block, count);
+        if (memchr(block, '\0', count)) break;
+    }
+    bool was_read = !ferror(file) || fail(TN_ERROR_IO, "%s: cannot read it: %s", path, strerror(errno));
+    fclose(file);
+    return was_read && text_ok(text) && check_length(path, text->length);
+}
+
+tn_function tn_stablehlo_load_with(const char *path, const tn_stablehlo_options *given) {
+    tn_stablehlo_options options;
+    if (!path) return (tn_function){argument_error("tn_stablehlo_load: the path is NULL")};
+    if (!options_read("tn_stablehlo_load", &options, sizeof options, given)) return function_from_graph(NULL);
+    if (!options.name) options.name = path;
+    Text text = {0};
+    tn_function function =
+        read_file(path, &text) ? read_text(text_string(&text), text.length, &options) : function_from_graph(NULL);
+    text_free(&text);
+    return function;
+}
+
+tn_function tn_stablehlo_load(const char *path) { return tn_stablehlo_load_with(path, NULL); }
+
+static tn_value specs_of(const char *operation, tn_function program, bool of_results) {
+    if (!value_object(program.handle)) return value_failed();
+    const Graph *graph = function_graph(program);
+    if (!graph) return argument_error("%s: the function was not read from StableHLO text", operation);
+    Var *const *vars = of_results ? graph->results.at : graph->parameters.at;
+    Group *specs = group_new(of_results ? graph->results.count : graph->parameters.count, NULL);
+    for (int i = 0; specs && i < specs->count; i++)
+        if (!(specs->members[i] = (Object *)spec_new(&vars[i]->shape))) break;
+    return value_take(group_seal(specs));
+}
+
+tn_value tn_stablehlo_arguments(tn_function program) { return specs_of("tn_stablehlo_arguments", program, false); }
+
+tn_value tn_stablehlo_results(tn_function program) { return specs_of("tn_stablehlo_results", program, true); }
