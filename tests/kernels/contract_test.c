@@ -85,6 +85,7 @@ static void sum_naively(const Problem *problem, int axis, tnk_axis at, const Arr
 static Array contract(Problem *problem, const Array operands[2], Isa isa, int threads, bool packs_ahead) {
     tnk_contraction plan;
     assert_true(tnk_contract_plan(&plan, problem->element, problem->axes, problem->counts, threads, problem->flags));
+    if (plan.k.total < 2048) assert_true(plan.scratch_bytes <= threads * TNK_MAX_WORKER_BYTES);
     Array c = random_array(problem, 2, 3);
     void *scratch = allocate(plan.scratch_bytes), *packed = allocate(plan.packed_bytes);
     const void *sources[2] = {origin_of(&operands[0]), origin_of(&operands[1])};
@@ -112,7 +113,7 @@ static Array contract(Problem *problem, const Array operands[2], Isa isa, int th
 static void check(Problem problem) {
     Array operands[2] = {random_array(&problem, 0, 1), random_array(&problem, 1, 2)};
     Array before = random_array(&problem, 2, 3);
-    long double *sums = malloc(before.count * sizeof *sums);
+    long double *sums = calloc(before.count, sizeof *sums);
     double *magnitudes = calloc(before.count, sizeof *magnitudes);
     for (int64_t index = 0; index < before.count; index++) sums[index] = element_at(&before, index - before.origin);
     sum_naively(&problem, 0, (tnk_axis){.c = before.origin}, operands, sums, magnitudes);
@@ -121,7 +122,7 @@ static void check(Problem problem) {
         Array c = contract(&problem, operands, isa, 1, false), again = contract(&problem, operands, isa, 3, false);
         Array packed = contract(&problem, operands, isa, 2, true);
         for (int64_t index = 0; index < c.count; index++) {
-            double scale = magnitudes[index] ? magnitudes[index] + fabs((double)sums[index]) : 0;
+            double scale = magnitudes[index] > 0 ? magnitudes[index] + fabs((double)sums[index]) : 0;
             if (!(fabsl(element_at(&c, index - c.origin) - sums[index]) <= tolerance * scale))
                 fail_msg("element %ld is %g, not %Lg", (long)index, element_at(&c, index - c.origin), sums[index]);
         }
@@ -178,7 +179,7 @@ static void random_strides_and_awkward_sizes(void **state) {
 static void matrices_of_many_blocks_and_parts(void **state) {
     (void)state;
     static const int64_t shapes[][3] = {{67, 523, 139}, {2099, 11, 37}, {7, 33, 2111},  {1, 67, 4099},
-                                        {5, 4201, 35},  {1, 100003, 1}, {97, 2053, 19}, {13, 131, 263}};
+                                        {5, 4201, 35},  {1, 100003, 1}, {97, 2053, 19}, {13, 131, 263}, {128, 37, 40}};
     for (size_t index = 0; index < 4 * sizeof shapes / sizeof *shapes; index++) {
         int64_t m = shapes[index / 4][0], k = shapes[index / 4][1], n = shapes[index / 4][2];
         bool a_transposed = index & 1, b_transposed = index & 2;
