@@ -178,8 +178,8 @@ static void random_strides_and_awkward_sizes(void **state) {
 
 static void matrices_of_many_blocks_and_parts(void **state) {
     (void)state;
-    static const int64_t shapes[][3] = {{67, 523, 139}, {2099, 11, 37}, {7, 33, 2111},  {1, 67, 4099},
-                                        {5, 4201, 35},  {1, 100003, 1}, {97, 2053, 19}, {13, 131, 263}, {128, 37, 40}};
+    static const int64_t shapes[][3] = {{67, 523, 139}, {2099, 11, 37}, {7, 33, 2111},  {1, 67, 4099}, {5, 4201, 35},
+                                        {1, 100003, 1}, {97, 2053, 19}, {13, 131, 263}, {128, 37, 40}};
     for (size_t index = 0; index < 4 * sizeof shapes / sizeof *shapes; index++) {
         int64_t m = shapes[index / 4][0], k = shapes[index / 4][1], n = shapes[index / 4][2];
         bool a_transposed = index & 1, b_transposed = index & 2;
@@ -205,9 +205,9 @@ static void check_convolution(const tnk_axis axes[7]) {
 
 static void convolutions_in_both_layouts(void **state) {
     (void)state;
-    const int64_t images = 13, side = 13, in = 3, out = 37;
+    const int64_t images = 13, side = 13, out = 37;
     for (int64_t stride = 1; stride <= 2; stride++) {
-        int64_t wide = stride * side + 2, image = wide * wide * in, area = side * side;
+        int64_t in = 2 + stride, wide = stride * side + 2, image = wide * wide * in, area = side * side;
         check_convolution((tnk_axis[]){{images, image, 0, area * out},
                                        {side, stride * wide * in, 0, side * out},
                                        {side, stride * in, 0, out},

@@ -38,6 +38,7 @@ typedef struct {
     void *panels;
     int64_t panel_depth, first_depth;
     int64_t columns_in_place; /* how many leading columns are read from `b` and not from panels */
+    bool a_in_fours;          /* each four of k, from the first on, are neighbours in A */
     bool dense_in_c;          /* the columns are known to be neighbours there */
     int64_t k_block;
     void *buffer;

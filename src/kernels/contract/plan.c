@@ -7,6 +7,7 @@ enum {
     TNK_BLOCK_BYTES = 256 * 1024, /* of packed B, which stays in the second-level cache */
     TNK_FEW_ROWS = 16,
     TNK_CYCLES_PER_THREAD = 12000, /* less work than this does not pay for a thread */
+    TNK_SHARED_ROW_CYCLES = 100,   /* lost where two cores' prefetchers meet in a row of C */
     TNK_SHORTEST_K_PART = 1024,
     TNK_MOST_K_PARTS = 64,
     TNK_MOST_PARTIAL_SUMS = 256 * 1024,
@@ -213,6 +214,7 @@ static void tnk_split_tiles(tnk_contraction *plan, int64_t pieces, double cycles
                        (double)tnk_divide_up(panels, n_parts) / (double)panels;
         double repeated = tnk_packing_cycles(plan) * (double)(m_parts - 1) +
                           tnk_a_pass_cycles(plan) * (double)tnk_larger(n_parts - n_blocks, 0);
+        repeated += TNK_SHARED_ROW_CYCLES * (double)plan->m.total * (double)(n_parts - 1);
         double longest = cycles * share + repeated / (double)pieces;
         if (best >= 0 && longest > best) continue;
         best = longest;

@@ -83,6 +83,7 @@ static void tnk_set_depths(tnk_box *box, const tnk_axes *k, int64_t first, int64
     box->depth = count;
     box->a_depths = table;
     box->b_depths = box->a_depths + count;
+    box->a_in_fours = k->axes[0].a == 1 && (k->count == 1 || (k->axes[0].size | first) % 4 == 0);
 }
 
 /* A packed operand is [batch][panel][k][column]. */

@@ -5,6 +5,7 @@
 typedef struct {
     const TNK_REAL *a[TNK_TILE_ROWS], *b;
     const int64_t *a_depths, *c_rows;
+    int64_t a_spacing; /* of the elements in each four of k, or 0 if it varies */
     int64_t depth, b_step, sign;
     TNK_REAL *c;
 } TNK_TYPED(tnk_tile);
@@ -21,6 +22,16 @@ TNK_SPECIALISED void TNK_TYPED(tnk_tile_step)(TNK_VECTOR sums[TNK_TILE_ROWS][TNK
     }
 }
 
+/* Four k at a time, for as long as there are four. With a `spacing`, only the first one's offset is looked up. */
+TNK_SPECIALISED void TNK_TYPED(tnk_tile_by_fours)(TNK_VECTOR sums[TNK_TILE_ROWS][TNK_TILE_VECTORS], int rows,
+                                                  int vectors, const TNK_REAL *const *a, const int64_t **depths,
+                                                  const int64_t *end, int spacing, const TNK_REAL **b, int64_t b_step) {
+    for (const int64_t *last = end - (end - *depths) % 4; *depths < last; *depths += 4) {
+        TNK_UNROLLED for (int k = 0; k < 4; k++, *b += b_step)
+            TNK_TYPED(tnk_tile_step)(sums, rows, vectors, a, spacing ? **depths + k * spacing : (*depths)[k], *b);
+    }
+}
+
 TNK_SPECIALISED void TNK_TYPED(tnk_tile_of)(const TNK_TYPED(tnk_tile) * tile, int rows, int vectors) {
     TNK_VECTOR sums[TNK_TILE_ROWS][TNK_TILE_VECTORS];
     const TNK_REAL *a[TNK_TILE_ROWS];
@@ -31,12 +42,15 @@ TNK_SPECIALISED void TNK_TYPED(tnk_tile_of)(const TNK_TYPED(tnk_tile) * tile, in
     }
     const TNK_REAL *b = tile->b;
     const int64_t *depths = tile->a_depths, *end = depths + tile->depth;
-    /* Most of the time goes to whole tiles on packed panels, where a loop's own instructions are worth saving. */
-    if (rows == TNK_TILE_ROWS && vectors == TNK_TILE_VECTORS && tile->b_step == TNK_PANEL)
-        for (const int64_t *last = depths + (tile->depth & -4); depths < last; depths += 4, b += 4 * TNK_PANEL) {
-            TNK_UNROLLED for (int k = 0; k < 4; k++)
-                TNK_TYPED(tnk_tile_step)(sums, rows, vectors, a, depths[k], b + k * TNK_PANEL);
-        }
+    /* Most of the time goes to tall tiles, where the loop's own instructions are worth saving. */
+    int64_t spacing = tile->a_spacing;
+    if (rows == TNK_TILE_ROWS && vectors == TNK_TILE_VECTORS && tile->b_step == TNK_PANEL) {
+        if (spacing == 1) TNK_TYPED(tnk_tile_by_fours)(sums, rows, vectors, a, &depths, end, 1, &b, TNK_PANEL);
+        else if (spacing == TNK_TILE_ROWS)
+            TNK_TYPED(tnk_tile_by_fours)(sums, rows, vectors, a, &depths, end, TNK_TILE_ROWS, &b, TNK_PANEL);
+        else TNK_TYPED(tnk_tile_by_fours)(sums, rows, vectors, a, &depths, end, 0, &b, TNK_PANEL);
+    } else if (rows >= 4 && spacing == 1)
+        TNK_TYPED(tnk_tile_by_fours)(sums, rows, vectors, a, &depths, end, 1, &b, tile->b_step);
     for (int64_t b_step = tile->b_step; depths < end; depths++, b += b_step)
         TNK_TYPED(tnk_tile_step)(sums, rows, vectors, a, *depths, b);
     __asm__("" : "+r"(tile)); /* keeps what follows from holding registers during the loops */
@@ -122,9 +136,11 @@ static void TNK_TYPED(tnk_tiles)(const tnk_box *box) {
         for (int64_t index = 0; index < rows; index++)
             tile.a[index] = (const TNK_REAL *)box->a + box->a_rows[row + index];
         tile.a_depths = box->a_depths;
+        tile.a_spacing = box->a_in_fours;
         if (copies && rows == TNK_TILE_ROWS && tnk_leading_run(box->a_rows + row, rows) == rows) {
             TNK_TYPED(tnk_copy_strip)(box, &tile, (TNK_REAL *)(copy_depths + box->depth));
             tile.a_depths = copy_depths;
+            tile.a_spacing = TNK_TILE_ROWS;
         }
         TNK_TYPED(tnk_run_strip)(box, &tile, row, rows, contiguous);
     }

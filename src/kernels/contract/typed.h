@@ -77,9 +77,8 @@ static void TNK_TYPED(tnk_put_sums)(const tnk_box *box, const TNK_REAL *sums, in
     int64_t sign = box->sign;
     int64_t column = 0;
     if (rows >= 4 && rows <= 8 && tnk_leading_run(c_rows, rows) == rows)
-        for (; column + 4 <= columns; column += 4)
-            TNK_TYPED(tnk_put_transposed)
-            ((TNK_REAL *)box->c + c_rows[0], c_columns + column, sums + column, step, rows, sign);
+        for (; column + 4 <= columns; column += 4) TNK_TYPED(tnk_put_transposed)
+    ((TNK_REAL *)box->c + c_rows[0], c_columns + column, sums + column, step, rows, sign);
     while (column < columns) {
         TNK_REAL *c = (TNK_REAL *)box->c + c_columns[column];
         const TNK_REAL *from = sums + column;
