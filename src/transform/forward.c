@@ -1,0 +1,94 @@
+#include "transform/forward.h"
+
+#include "transform/rules.h"
+
+typedef struct {
+    Trace trace;
+    bool reverse;
+} ForwardTrace;
+
+static tn_value pair(const Trace *trace, tn_value primal, tn_value tangent) {
+    if (!is_present(tangent) || !has_derivative(shape_of(primal))) return primal;
+    const Array *first = (const Array *)value_object(primal), *second = first ? (Array *)value_object(tangent) : NULL;
+    return value_take(second ? tracer_new(trace, &first->shape, first, second) : NULL);
+}
+
+static Values pair_all(const Trace *trace, Duals duals) {
+    Values paired = duals_ok(duals) ? values_new(duals.primals.count) : FAILED_VALUES;
+    for (int i = 0; i < paired.count; i++) paired.at[i] = pair(trace, duals.primals.at[i], duals.tangents.at[i]);
+    return paired;
+}
+
+static Duals unpair_all(const Trace *trace, Values values) {
+    Values parts = values_ok(values) ? values_new(2 * values.count) : FAILED_VALUES;
+    Duals duals = {values_part(parts, 0, values.count), values_from(parts, values.count)};
+    for (int i = 0; i < duals.primals.count; i++) {
+        const Tracer *tracer = tracer_of(trace, value_peek(values.at[i]));
+        duals.primals.at[i] = tracer ? value_share(tracer->parts[0]) : values.at[i];
+        if (tracer) duals.tangents.at[i] = value_share(tracer->parts[1]);
+    }
+    return duals;
+}
+
+static tn_value process(Trace *trace, const Op *op, int count, const tn_value *operands) {
+    Values given = {count, (tn_value *)operands};
+    Duals duals = unpair_all(trace, given);
+    if (!duals_ok(duals)) return value_failed();
+    Forward forward = {op, duals.primals, duals.tangents, ABSENT, ((ForwardTrace *)trace)->reverse, trace, given};
+    const Rules *rules = rules_of(op->prim);
+    if (rules->jvp) {
+        Values results = pair_all(trace, rules->jvp(&forward));
+        return prim_is(op->prim, MULTIPLE_RESULTS) ? values_list(results) : values_at(results, 0);
+    }
+    forward.result = bind_op(op, count, duals.primals.at);
+    if (!value_peek(forward.result) || !has_derivative(shape_of(forward.result))) return forward.result;
+    return pair(trace, forward.result, rules->tangent(&forward));
+}
+
+static Array *reveal(Trace *trace, const Tracer *tracer) {
+    (void)trace;
+    return retain(tracer->parts[0]);
+}
+
+bool is_forward_trace(const Trace *trace) { return trace->process == process; }
+
+Duals forward_run(bool reverse, Duals arguments, FlatCallback *callback, const void *data) {
+    ForwardTrace forward = {{process, reveal}, reverse};
+    if (!duals_ok(arguments) || !trace_push(&forward.trace)) return FAILED_DUALS;
+    Values paired = pair_all(&forward.trace, arguments);
+    Values results = values_ok(paired) ? callback(paired, data) : FAILED_VALUES;
+    trace_pop(&forward.trace);
+    return unpair_all(&forward.trace, results);
+}
+
+Duals forward_expand(const Forward *forward, FlatCallback *expansion, const void *data) {
+    Trace *parent = trace_switch(forward->trace);
+    Values results = expansion(forward->operands, data);
+    trace_switch(parent);
+    return unpair_all(forward->trace, results);
+}
+
+Duals forward_expand_tangents(const Forward *forward, FlatCallback *expansion) {
+    Values results = run_op(forward->op, forward->primals);
+    return results.at ? (Duals){results, forward_expand(forward, expansion, forward->op).tangents} : FAILED_DUALS;
+}
+
+tn_value linear_tangent(const Forward *forward) {
+    Values operands = JOIN(forward->primals);
+    for (int i = 0; i < operands.count; i++)
+        if (has_derivative(shape_of(operands.at[i])))
+            operands.at[i] = or_zeros(forward->tangents.at[i], shape_of(operands.at[i]));
+    return values_at(run_op(forward->op, operands), 0);
+}
+
+Recording record_linear(Values arguments, const bool *moving, FlatCallback *callback, const void *data) {
+    Stage stage;
+    Values tangents = values_ok(arguments) && moving ? values_new(arguments.count) : FAILED_VALUES;
+    if (!tangents.at || !stage_begin(&stage, "linear", false)) return (Recording){{0}};
+    for (int i = 0; i < tangents.count; i++)
+        if (moving[i]) tangents.at[i] = stage_parameter(&stage, shape_of(arguments.at[i]));
+    Duals results = forward_run(true, (Duals){arguments, tangents}, callback, data);
+    const bool *marks = duals_ok(results) ? marks_of_present(results.tangents) : NULL;
+    Staged *linear = stage_end(&stage, values_list(values_where(results.tangents, marks, true)));
+    return (Recording){results.primals, marks, linear};
+}

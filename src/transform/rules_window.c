@@ -1,0 +1,228 @@
+/* Rules of the sliding-window primitives. The gradient of a max-pool is a select_and_scatter, and that of a
+ * select_and_scatter is a window that picks elements. */
+#include <math.h>
+
+#include "transform/rules.h"
+
+static bool is_dilated(const struct Window *window) {
+    return !ints_all(window->input_dilation, 1) || !ints_all(window->window_dilation, 1);
+}
+
+static Values reduce_windows(struct Window window, Graph *region, Values operands) {
+    return run_with_region((Op){.prim = PRIM_REDUCE_WINDOW, .window = window}, region, operands);
+}
+
+static tn_value sum_windows(struct Window window, tn_value x) {
+    tn_dtype dtype = shape_of(x)->dtype;
+    return values_at(reduce_windows(window, op_binary_region(PRIM_ADD, dtype), VALUES(x, op_scalar(dtype, 0))), 0);
+}
+
+/* Of two triples (key, payload, whether it is no padding), the one that `select` prefers. */
+static Values keep_selected(Values pair, const void *select) {
+    tn_value prefers_first = values_at(run_graph(VALUES(pair.at[0], pair.at[3]), select), 0);
+    tn_value keep = op_binary(PRIM_OR, op_unary(PRIM_NOT, pair.at[5]), both(pair.at[2], prefers_first));
+    Values kept = values_new(3);
+    for (int i = 0; i < kept.count; i++) kept.at[i] = op_select(keep, pair.at[i], pair.at[3 + i]);
+    return kept;
+}
+
+/* For each window, the element of `payload` at the place that `select` picks in `keys`. */
+static tn_value gather_selected(struct Window window, const Graph *select, tn_value keys, tn_value payload) {
+    Values initial =
+        VALUES(op_scalar(shape_of(keys)->dtype, 0), op_scalar(shape_of(payload)->dtype, 0), tn_bool(false));
+    Graph *region = select ? stage_flat(NULL, JOIN(initial, initial), keep_selected, select) : NULL;
+    Values operands = JOIN(VALUES(keys, payload, op_fill(tn_bool(true), dims_of(keys))), initial);
+    return values_at(reduce_windows(window, region, operands), 1);
+}
+
+static Graph *extreme_selector(const Op *pool, tn_dtype dtype) {
+    return op_binary_region(graph_binary_prim(pool->regions[0]) == PRIM_MAX ? PRIM_GE : PRIM_LE, dtype);
+}
+
+static Values scatter_to_extremes(const Deferred *deferred, Values saved, Values cotangents) {
+    tn_dtype dtype = shape_of(saved.at[0])->dtype;
+    Graph *regions[] = {extreme_selector(&deferred->op, dtype), op_binary_region(PRIM_ADD, dtype)};
+    Op op = {.prim = PRIM_SELECT_AND_SCATTER, .window = deferred->op.window, .region_count = 2, .regions = regions};
+    return regions[0] && regions[1] ? run_op(&op, VALUES(saved.at[0], cotangents.at[0], op_scalar(dtype, 0)))
+                                    : FAILED_VALUES;
+}
+
+static tn_value pool_tangent(const Forward *forward, tn_value result) {
+    const Op *op = forward->op;
+    tn_value x = forward->primals.at[0], initial = forward->primals.at[1], tangent = forward->tangents.at[0];
+    if (forward->reverse)
+        tangent = values_at(
+            defer_linear(&(Deferred){scatter_to_extremes, *op}, VALUES(x), VALUES(tangent), VALUES(result)), 0);
+    else tangent = gather_selected(op->window, extreme_selector(op, shape_of(x)->dtype), x, tangent);
+    double known;
+    if (known_constant(initial, &known) && isinf(known)) return tangent;
+    return only_where(op_binary(PRIM_NE, result, op_fill(initial, dims_of(result))), tangent);
+}
+
+/* Combines the totals with one element of every window. Gets the padded operands, the totals and its place. */
+static Values add_window_element(Values arguments, const void *data) {
+    const Op *op = data;
+    int count = arguments.count / 2, rank = op->window.dims.count;
+    tn_ints counts = dims_of(arguments.at[count]);
+    tn_value place = arguments.at[2 * count], operands[1 + TN_MAX_RANK];
+    Axes spans = axes_from(counts);
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        tn_value size = op_integer(TN_I64, op->window.dims.at[axis]);
+        operands[1 + axis] =
+            times(op_binary(PRIM_REM, place, size), op_integer(TN_I64, op->window.window_dilation.at[axis]));
+        place = over(place, size);
+        spans.at[axis] = (counts.at[axis] - 1) * op->window.strides.at[axis] + 1;
+    }
+    Values elements = values_new(count);
+    for (int i = 0; i < elements.count; i++) {
+        operands[0] = arguments.at[i];
+        tn_value span = bind_op(&(Op){.prim = PRIM_DYNAMIC_SLICE, .dims = axes_ints(&spans)}, 1 + rank, operands);
+        elements.at[i] = op_slice(span, ints_zeros(rank), axes_ints(&spans), op->window.strides);
+    }
+    return apply_elementwise(op->regions[0], values_new(0), JOIN(values_part(arguments, count, count), elements));
+}
+
+static Axes one_less(tn_ints amounts) {
+    Axes less = axes_from(amounts);
+    for (int i = 0; i < less.count; i++) less.at[i]--;
+    return less;
+}
+
+/* Any windowed reduction, as a loop over the places in a window. */
+static Values reduce_windows_by_loop(Values operands, const void *data) {
+    const Op *op = data;
+    const struct Window *window = &op->window;
+    int count = operands.count / 2;
+    Axes interior = one_less(window->input_dilation), counts = {0};
+    Values padded = values_new(count), totals = padded.at ? values_new(count) : FAILED_VALUES;
+    for (int i = 0; i < totals.count; i++)
+        padded.at[i] = op_pad(operands.at[i], operands.at[count + i], window->low, window->high, axes_ints(&interior));
+    if (!totals.at || !values_ok(padded)) return FAILED_VALUES;
+    for (int axis = 0; axis < window->dims.count; axis++) {
+        int64_t room =
+            shape_of(padded.at[0])->dims[axis] - (window->dims.at[axis] - 1) * window->window_dilation.at[axis];
+        axes_add(&counts, room > 0 ? divide_up(room, window->strides.at[axis]) : 0);
+    }
+    for (int i = 0; i < count; i++) totals.at[i] = op_fill(operands.at[count + i], axes_ints(&counts));
+    if (!ints_product(axes_ints(&counts))) return totals;
+    return run_scan(add_window_element, op, padded, totals,
+                    VALUES(op_iota(TN_I64, TN_DIMS(ints_product(window->dims)), 0)));
+}
+
+/* Whether the windows are the prefixes or the suffixes of one axis, as StableHLO spells a cumulative operation. */
+static bool as_cumulative(const Forward *forward, Op *cumulative) {
+    const struct Window *window = &forward->op->window;
+    const Shape *shape = shape_of(forward->primals.at[0]);
+    double initial, identity;
+    Prim prim = graph_binary_prim(forward->op->regions[0]);
+    if ((prim != PRIM_ADD && prim != PRIM_MUL && prim != PRIM_MAX && prim != PRIM_MIN) || is_dilated(window) ||
+        !ints_all(window->strides, 1) || !known_constant(forward->primals.at[1], &initial) ||
+        !known_constant(op_identity(prim, shape->dtype), &identity) || initial != identity)
+        return false;
+    *cumulative = (Op){.prim = PRIM_CUMULATIVE, .cumulative = {-1}, .region_count = 1, .regions = forward->op->regions};
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t size = window->dims.at[axis], low = window->low.at[axis], high = window->high.at[axis];
+        if (size == 1 && !low && !high) continue;
+        if (cumulative->cumulative.axis >= 0 || size != shape->dims[axis] || (low && high) || low + high != size - 1)
+            return false;
+        cumulative->cumulative.axis = axis;
+        cumulative->cumulative.reverse = high != 0;
+    }
+    return cumulative->cumulative.axis >= 0;
+}
+
+static Values run_data_op(Values operands, const void *op) { return run_op(op, operands); }
+
+static Duals reduce_window_jvp(const Forward *forward) {
+    const Op *op = forward->op;
+    Prim prim = is_present(forward->tangents.at[1]) ? PRIM_COUNT : graph_binary_prim(op->regions[0]);
+    Op cumulative;
+    if (prim != PRIM_COUNT && as_cumulative(forward, &cumulative))
+        return forward_expand(forward, run_data_op, &cumulative);
+    bool is_pool = (prim == PRIM_MAX || prim == PRIM_MIN) && !is_dilated(&op->window);
+    if (prim != PRIM_ADD && !is_pool) return forward_expand_tangents(forward, reduce_windows_by_loop);
+    Values results = run_op(op, forward->primals);
+    if (!results.at) return FAILED_DUALS;
+    return (Duals){results, VALUES(is_pool ? pool_tangent(forward, results.at[0])
+                                           : sum_windows(op->window, forward->tangents.at[0]))};
+}
+
+/* For windows that lie side by side: each cotangent, repeated over its window. */
+static tn_value repeat_over_tiles(const struct Window *window, tn_value cotangent, const Shape *whole) {
+    Axes split = {0}, axes = {0}, covered = {0}, low = {0}, high = {0};
+    for (int axis = 0; axis < whole->rank; axis++) {
+        int64_t count = shape_of(cotangent)->dims[axis], size = window->dims.at[axis];
+        axes_add(&axes, split.count);
+        axes_add(&split, count);
+        if (size > 1) axes_add(&split, size);
+        axes_add(&covered, count * size);
+        axes_add(&low, -window->low.at[axis]);
+        axes_add(&high, whole->dims[axis] + window->low.at[axis] - count * size);
+    }
+    tn_value tiles = op_reshape(op_broadcast(cotangent, axes_ints(&split), axes_ints(&axes)), axes_ints(&covered));
+    return op_pad(tiles, op_scalar(whole->dtype, 0), axes_ints(&low), axes_ints(&high), ints_zeros(whole->rank));
+}
+
+static tn_value window_sum_cotangent(const Backward *backward, int operand) {
+    const struct Window *window = &backward->op->window;
+    const Shape *whole = operand_shape(backward, operand);
+    if (!is_dilated(window) && ints_equal(window->dims, window->strides) && 2 * whole->rank <= TN_MAX_RANK)
+        return repeat_over_tiles(window, backward->cotangent, whole);
+    Axes low = {0}, high = {0}, interior = one_less(window->strides);
+    for (int axis = 0; axis < whole->rank; axis++) {
+        int64_t last_input = (whole->dims[axis] - 1) * window->input_dilation.at[axis];
+        int64_t last_window = (backward->node->results->shape.dims[axis] - 1) * window->strides.at[axis];
+        axes_add(&low, (window->dims.at[axis] - 1) * window->window_dilation.at[axis] - window->low.at[axis]);
+        axes_add(&high, last_input - last_window + window->low.at[axis]);
+    }
+    tn_value spread = op_pad(backward->cotangent, op_scalar(whole->dtype, 0), axes_ints(&low), axes_ints(&high),
+                             axes_ints(&interior));
+    tn_ints none = ints_zeros(whole->rank);
+    return sum_windows((struct Window){window->dims, window->input_dilation, none, none, ints_ones(whole->rank),
+                                       window->window_dilation},
+                       spread);
+}
+
+static Batched window_batch(const Batch *batch) {
+    Op op = *batch->op;
+    tn_ints *lists[] = {&op.window.low,     &op.window.high,           &op.window.dims,
+                        &op.window.strides, &op.window.input_dilation, &op.window.window_dilation};
+    Axes longer[COUNT_OF(lists)];
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        longer[i] = axes_after(i >= 2, *lists[i]);
+        *lists[i] = axes_ints(&longer[i]);
+    }
+    return batch_reduction(batch, &op, op.prim == PRIM_REDUCE_WINDOW ? batch->values.count / 2 : 2);
+}
+
+const Rules reduce_window_rules = {.jvp = reduce_window_jvp, .cotangent = window_sum_cotangent, .batch = window_batch};
+
+/* Any select_and_scatter, as a scatter to the positions that the windows pick. */
+static Values scatter_to_selected(Values operands, const void *data) {
+    const Op *op = data;
+    tn_ints dims = dims_of(operands.at[0]), none = ints_zeros(0);
+    tn_value keys = op_unary(PRIM_STOP_GRADIENT, operands.at[0]);
+    tn_value places = gather_selected(op->window, op->regions[0], keys, with_number(PRIM_ADD, flat_positions(dims), 1));
+    Op scatter = {.prim = PRIM_SCATTER,
+                  .indexing = {none, ints_zeros(1), none, none, ints_zeros(1), none, .index_axis = dims.count}};
+    Values flat =
+        VALUES(op_fill(operands.at[2], TN_DIMS(ints_product(dims))), with_number(PRIM_SUB, places, 1), operands.at[1]);
+    return VALUES(op_reshape(values_at(run_with_region(scatter, op->regions[1], flat), 0), dims));
+}
+
+static Duals select_and_scatter_jvp(const Forward *forward) {
+    const Op *op = forward->op;
+    if (graph_binary_prim(op->regions[1]) != PRIM_ADD) return forward_expand_tangents(forward, scatter_to_selected);
+    tn_value keys = forward->primals.at[0], source = forward->tangents.at[1], initial = forward->tangents.at[2];
+    tn_value tangent = plus(is_present(source) ? BIND(op, keys, source, op_scalar(shape_of(keys)->dtype, 0)) : ABSENT,
+                            is_present(initial) ? op_fill(initial, dims_of(keys)) : ABSENT);
+    return (Duals){run_op(op, forward->primals), VALUES(tangent)};
+}
+
+static tn_value select_and_scatter_cotangent(const Backward *backward, int operand) {
+    (void)operand;
+    return gather_selected(backward->op->window, backward->op->regions[0], backward->known.at[0], backward->cotangent);
+}
+
+const Rules select_and_scatter_rules = {
+    .jvp = select_and_scatter_jvp, .cotangent = select_and_scatter_cotangent, .batch = window_batch};
