@@ -34,10 +34,11 @@ TN_API tn_status tn_builder_check(tn_builder builder);
 /* Whether an error in this builder, or in one inside it, prints its message and aborts at once. */
 TN_API tn_status tn_builder_set_fatal(tn_builder builder, bool fatal);
 
-/* Whether the value depends on no effect, and on no parameter but the first `parameter_count`. */
+/* Whether the value depends on no effect, and on no parameter but the first `parameter_count`. False once the builder
+ * has an error. */
 TN_API bool tn_builder_is_constant(tn_builder builder, tn_value value, int parameter_count);
-/* Computes such a value now. `parameters` is the list of the values of the first parameters, or tn_none(). A failure is
- * not the builder's error. */
+/* Computes such a value now. `parameters` is the list of the values of the first parameters, or tn_none(). A failure
+ * here does not become the builder's error. */
 TN_API tn_value tn_builder_compute_constant(tn_builder builder, tn_value value, tn_value parameters);
 
 /* The value with a spec in place of each tensor. */

@@ -136,10 +136,14 @@ void tn_builder_discard(tn_builder builder) {
     if (found && is_open_here(found)) discard(found);
 }
 
+static bool check_no_error(const Builder *builder) {
+    if (builder->first_error.status != TN_OK) failure_restore(&builder->first_error);
+    return builder->first_error.status == TN_OK;
+}
+
 tn_status tn_builder_check(tn_builder builder) {
     const Builder *found = builder_of("tn_builder_check", builder);
-    if (found && found->first_error.status != TN_OK) failure_restore(&found->first_error);
-    return status_of(found && found->first_error.status == TN_OK);
+    return status_of(found && check_no_error(found));
 }
 
 tn_status tn_builder_set_fatal(tn_builder builder, bool fatal) {
@@ -226,7 +230,7 @@ static Staged *finish(Builder *builder, tn_value result) {
     int count = builder->parameters.count;
     result = op_strong_members("tn_builder_build", result);
     tn_value arguments = tn_spec_of(parameter_list(builder, count)), specs = tn_spec_of(result);
-    if (builder->first_error.status != TN_OK || !value_object(arguments) || !value_object(specs) ||
+    if (!check_no_error(builder) || !value_object(arguments) || !value_object(specs) ||
         !check_numbers("tn_builder_build", builder, count) || !order_stage_parameters(builder)) {
         stage_abandon(&builder->stage);
         return NULL;
@@ -243,8 +247,7 @@ tn_function tn_builder_build(tn_builder builder, tn_value result) {
     if (!found) return (tn_function){value_failed()};
     tn_scope scope = tn_open();
     const Staged *staged = finish(found, result);
-    if (!staged && found->first_error.status != TN_OK) failure_restore(&found->first_error);
-    tn_function computation = function_from_staged(staged);
+    tn_function computation = function_from_staged(check_no_error(found) ? staged : NULL);
     leave(found);
     return (tn_function){tn_close_with(scope, computation.handle)};
 }
@@ -264,7 +267,8 @@ static Query begin_query(const char *operation, tn_builder handle) {
     Query query = {operation, .scope = tn_open(), .watcher = value_watch_errors(NULL),
                    .fatal = failure_set_fatal(false)};
     query.builder = open_builder_of(operation, handle);
-    if (query.builder && !order_stage_parameters(query.builder)) query.builder = NULL;
+    if (query.builder && (!check_no_error(query.builder) || !order_stage_parameters(query.builder)))
+        query.builder = NULL;
     return query;
 }
 

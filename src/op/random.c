@@ -8,8 +8,9 @@
 
 /* Applies the primitive, repeating whichever operand is a scalar. */
 static tn_value apply(Prim prim, tn_value x, tn_value y) {
-    tn_ints dims = tn_dims_of(tn_rank(x) > 0 ? x : y);
-    return op_binary(prim, tn_rank(x) ? x : op_fill(x, dims), tn_rank(y) ? y : op_fill(y, dims));
+    if (tn_rank(x) > 0 && !tn_rank(y)) y = op_fill(y, tn_dims_of(x));
+    if (tn_rank(y) > 0 && !tn_rank(x)) x = op_fill(x, tn_dims_of(y));
+    return op_binary(prim, x, y);
 }
 
 static tn_value element(tn_value vector, int index) {
