@@ -4,7 +4,7 @@
 #include "interpret/row_function.h"
 #include "interpret/strided.h"
 
-enum { ROW_GROUP = 2048, COLUMN_GROUP = 128, COLUMN_WIDTH = 2048, ROWS_AT_ONCE = 8 };
+enum { ROW_GROUP = 2048, COLUMN_GROUP = 64, COLUMN_WIDTH = 2048, ROWS_AT_ONCE = 8 };
 
 /* From [outer, length, inner] to [outer, groups, inner]. */
 typedef struct {

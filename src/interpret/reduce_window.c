@@ -1,4 +1,6 @@
 /* Reduce-window, on a copy of each operand that is padded and dilated with its initial value. */
+#include <string.h>
+
 #include "interpret/cumulative.h"
 #include "interpret/fold.h"
 #include "interpret/row_function.h"
@@ -22,12 +24,13 @@ static bool is_prefix_window(const Call *call, int *axis, bool *reverse) {
     return *axis >= 0;
 }
 
-/* The padding stands for nothing only if combining it with itself gives it again. */
-static bool is_idempotent(const Fold *fold, const Tensor *initial) {
-    int64_t once = 0, twice = 0;
-    convert_elements(&once, fold->dtype, initial->data, initial->shape.dtype, 1);
-    fold->windows(&twice, &once, &(Windows){&once, (const int64_t[]){0}, 1, 0, 1});
-    return once == twice;
+/* Whether the initial value reduced with itself is unchanged, so that the amount of padding makes no difference. */
+static bool check_idempotent(const Call *call, bool *idempotent) {
+    Tensor *initial = call->operands[1], *twice = NULL;
+    if (!interpret_graph(call->op->regions[0], (Tensor *[]){initial, initial}, &twice)) return false;
+    *idempotent = memcmp(twice->data, initial->data, shape_bytes(&initial->shape)) == 0;
+    release(twice);
+    return true;
 }
 
 static Tensor *pad_operand(const struct Window *window, const Tensor *operand, const void *initial) {
@@ -150,9 +153,12 @@ static bool pool_by_rows(const Call *call, RowFunction *reducer, Tensor **padded
 bool run_reduce_window(const Call *call) {
     const Fold *fold = fold_for(call->op->regions[0]);
     int axis, count = call->result_count;
-    bool reverse = false;
-    if (fold && is_prefix_window(call, &axis, &reverse) && is_idempotent(fold, call->operands[1]))
-        return accumulate_along(call, axis, reverse);
+    bool reverse = false, idempotent = false;
+    /* In reverse the elements meet in the other order, which only a commutative reducer allows. */
+    if (is_prefix_window(call, &axis, &reverse) && (fold || !reverse) && !call->op->regions[0]->has_effects &&
+        !check_idempotent(call, &idempotent))
+        return false;
+    if (idempotent) return accumulate_along(call, axis, reverse);
     if (fold) return pool_by_fold(call, fold);
     Tensor **tensors = NEW_ARRAY(Tensor *, 2 * count);
     if (!tensors) return false;
