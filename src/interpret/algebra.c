@@ -10,7 +10,7 @@ static tnk_element element_of(tn_dtype dtype) {
     return dtype == TN_F32 ? TNK_F32 : dtype == TN_F64 ? TNK_F64 : dtype == TN_C64 ? TNK_COMPLEX64 : TNK_COMPLEX128;
 }
 
-bool run_fft(const Call *call) {
+bool interpret_fft(const Call *call) {
     static const tnk_fft_kind kinds[] = {
         [FFT_FORWARD] = TNK_FFT, [FFT_INVERSE] = TNK_IFFT, [FFT_REAL] = TNK_RFFT, [FFT_REAL_INVERSE] = TNK_IRFFT};
     const Tensor *operand = call->operands[0], *result = call->results[0];
@@ -61,7 +61,7 @@ static bool run_linalg_kernel(const Call *call, const Tensor *a, const Tensor *b
     return true;
 }
 
-bool run_linalg(const Call *call) {
+bool interpret_linalg(const Call *call) {
     tn_dtype dtype = dtypes[call->results[0]->shape.dtype].compute;
     Tensor *a = tensor_converted(call->operands[0], dtype);
     Tensor *tensors[] = {a, call->count == 2 ? tensor_converted(call->operands[1], dtype) : retain(a),

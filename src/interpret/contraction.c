@@ -148,7 +148,7 @@ static Tensor *left_operand(const Call *call, tn_dtype dtype) {
     return padded;
 }
 
-bool run_contraction(const Call *call) {
+bool interpret_contraction(const Call *call) {
     tn_dtype dtype = working_type(call->operands[0]->shape.dtype, call->op->dtype);
     Tensor *tensors[] = {left_operand(call, dtype), tensor_converted(call->operands[1], dtype),
                          staging_for(call->results[0], dtype)};

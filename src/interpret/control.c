@@ -12,9 +12,9 @@ static bool run_region(const Call *call, int region, int first_operand) {
     return ran;
 }
 
-bool run_call(const Call *call) { return run_region(call, 0, 0); }
+bool interpret_call(const Call *call) { return run_region(call, 0, 0); }
 
-bool run_case(const Call *call) {
+bool interpret_case(const Call *call) {
     int64_t branch = tensor_int(call->operands[0], 0);
     return run_region(call, branch >= 0 && branch < call->op->region_count ? (int)branch : call->op->region_count - 1,
                       1);
@@ -44,7 +44,7 @@ static bool iterate(const Call *call, Frame *condition, Frame *body) {
     }
 }
 
-bool run_while(const Call *call) {
+bool interpret_while(const Call *call) {
     Frame condition = {0}, body = {0};
     bool ran = frame_open(&condition, call->op->regions[0]) && frame_open(&body, call->op->regions[1]) &&
                iterate(call, &condition, &body);
@@ -73,7 +73,7 @@ static bool scan_step(const Call *call, Frame *frame, int64_t step, Tensor **giv
     return true;
 }
 
-bool run_scan(const Call *call) {
+bool interpret_scan(const Call *call) {
     int64_t length = call->op->scan.length;
     for (int i = 0; i < call->result_count; i++) {
         bool is_carry = i < call->op->scan.carry_count;

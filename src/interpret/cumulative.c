@@ -105,6 +105,6 @@ bool accumulate_along(const Call *call, int axis, bool reverse) {
     return ran;
 }
 
-bool run_cumulative(const Call *call) {
+bool interpret_cumulative(const Call *call) {
     return accumulate_along(call, (int)call->op->cumulative.axis, call->op->cumulative.reverse);
 }

@@ -90,7 +90,7 @@ static void gather_windows(void *context, int64_t first, int64_t end, int worker
 
 static bool is_dense(SpaceAxis axis) { return axis.strides[TO] == 1 && axis.strides[FROM] == 1; }
 
-bool run_gather(const Call *call) {
+bool interpret_gather(const Call *call) {
     Gather gather;
     Space window;
     gather.operand = call->operands[0];
@@ -183,7 +183,7 @@ static bool gives_updates(const Graph *region) {
     return !region->has_effects;
 }
 
-bool run_scatter(const Call *call) {
+bool interpret_scatter(const Call *call) {
     const Graph *region = call->op->regions[0];
     Scatter scatter;
     scatter.count = call->result_count;

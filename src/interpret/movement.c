@@ -41,7 +41,7 @@ static void write_view(const View *to, const Tensor *source) {
     copy_view(to, &from, shape_dims(&source->shape));
 }
 
-bool run_iota(const Call *call) {
+bool interpret_iota(const Call *call) {
     enum { BLOCK = 512 };
     Tensor *result = call->results[0];
     int64_t axis = call->op->iota.axis, length = result->shape.dims[axis], numbers[BLOCK];
@@ -60,7 +60,7 @@ bool run_iota(const Call *call) {
     return true;
 }
 
-bool run_broadcast(const Call *call) {
+bool interpret_broadcast(const Call *call) {
     const Shape *shape = &call->operands[0]->shape;
     View whole, from = {call->operands[0]};
     view_whole(&whole, call->operands[0]);
@@ -76,7 +76,7 @@ static bool transpose(Tensor *result, const Tensor *source, tn_ints permutation)
     return read_view(result, &from);
 }
 
-bool run_transpose(const Call *call) { return transpose(call->results[0], call->operands[0], call->op->axes); }
+bool interpret_transpose(const Call *call) { return transpose(call->results[0], call->operands[0], call->op->axes); }
 
 Tensor *tensor_permuted(const Tensor *source, tn_ints permutation) {
     if (!source) return NULL;
@@ -93,7 +93,7 @@ Tensor *tensor_permuted(const Tensor *source, tn_ints permutation) {
     return result;
 }
 
-bool run_reverse(const Call *call) {
+bool interpret_reverse(const Call *call) {
     View from;
     view_whole(&from, call->operands[0]);
     for (int i = 0; i < call->op->axes.count; i++) {
@@ -104,7 +104,7 @@ bool run_reverse(const Call *call) {
     return read_view(call->results[0], &from);
 }
 
-bool run_slice(const Call *call) {
+bool interpret_slice(const Call *call) {
     const Shape *shape = &call->results[0]->shape;
     View from;
     view_whole(&from, call->operands[0]);
@@ -122,13 +122,13 @@ static void view_block(View *view, const Tensor *tensor, const Shape *block, Ten
     }
 }
 
-bool run_dynamic_slice(const Call *call) {
+bool interpret_dynamic_slice(const Call *call) {
     View from;
     view_block(&from, call->operands[0], &call->results[0]->shape, call->operands + 1);
     return read_view(call->results[0], &from);
 }
 
-bool run_dynamic_update_slice(const Call *call) {
+bool interpret_dynamic_update_slice(const Call *call) {
     call->results[0] = call_take_writable(call, 0);
     if (!call->results[0]) return false;
     View to;
@@ -137,7 +137,7 @@ bool run_dynamic_update_slice(const Call *call) {
     return true;
 }
 
-bool run_concatenate(const Call *call) {
+bool interpret_concatenate(const Call *call) {
     View to;
     view_whole(&to, call->results[0]);
     for (int i = 0; i < call->count; i++) {
@@ -164,7 +164,7 @@ static void pad(Tensor *result, const Tensor *source, const void *element, tn_in
     copy_view(&to, &from, axes_ints(&kept));
 }
 
-bool run_pad(const Call *call) {
+bool interpret_pad(const Call *call) {
     pad(call->results[0], call->operands[0], call->operands[1]->data, call->op->pad.low, call->op->pad.interior);
     return true;
 }

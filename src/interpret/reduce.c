@@ -144,7 +144,7 @@ static bool climb(const Call *call, Tree *tree) {
     return true;
 }
 
-bool run_reduce(const Call *call) {
+bool interpret_reduce(const Call *call) {
     int64_t total = shape_count(&call->operands[0]->shape), width = shape_count(&call->results[0]->shape);
     const Fold *fold = total ? fold_for(call->op->regions[0]) : NULL;
     if (fold) return reduce_by_fold(call, fold);

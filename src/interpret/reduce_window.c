@@ -150,7 +150,7 @@ static bool pool_by_rows(const Call *call, RowFunction *reducer, Tensor **padded
     return true;
 }
 
-bool run_reduce_window(const Call *call) {
+bool interpret_reduce_window(const Call *call) {
     const Fold *fold = fold_for(call->op->regions[0]);
     int axis, count = call->result_count;
     bool reverse = false, idempotent = false;

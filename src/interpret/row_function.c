@@ -122,7 +122,7 @@ bool row_function_run(RowFunction *function, int64_t count) {
     return true;
 }
 
-bool run_map(const Call *call) {
+bool interpret_map(const Call *call) {
     int constants = (int)call->op->constant_count;
     int64_t count = shape_count(&call->results[0]->shape);
     RowFunction function;

@@ -34,11 +34,13 @@ bool call_run(const Call *call);
 typedef bool RunRule(const Call *call);
 
 /* These write into results that are allocated for them, and that are not empty. */
-RunRule run_iota, run_broadcast, run_transpose, run_reverse, run_slice, run_dynamic_slice, run_concatenate, run_pad,
-    run_gather, run_contraction, run_fft, run_linalg, run_map, run_reduce, run_reduce_window, run_cumulative,
-    run_select_and_scatter, run_sort, run_top_k, run_random_seed;
+RunRule interpret_iota, interpret_broadcast, interpret_transpose, interpret_reverse, interpret_slice,
+    interpret_dynamic_slice, interpret_concatenate, interpret_pad, interpret_gather, interpret_contraction,
+    interpret_fft, interpret_linalg, interpret_map, interpret_reduce, interpret_reduce_window, interpret_cumulative,
+    interpret_select_and_scatter, interpret_sort, interpret_top_k, interpret_random_seed;
 /* These make their own. */
-RunRule run_dynamic_update_slice, run_scatter, run_call, run_while, run_case, run_scan;
+RunRule interpret_dynamic_update_slice, interpret_scatter, interpret_call, interpret_while, interpret_case,
+    interpret_scan;
 
 static inline int element_bytes(const Tensor *tensor) { return dtypes[tensor->shape.dtype].bytes; }
 static inline char *element_at(const Tensor *tensor, int64_t index) {

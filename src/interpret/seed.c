@@ -5,7 +5,7 @@
 
 #include "interpret/rules.h"
 
-bool run_random_seed(const Call *call) {
+bool interpret_random_seed(const Call *call) {
     return getentropy(call->results[0]->data, shape_bytes(&call->results[0]->shape)) == 0 ||
            fail(TN_ERROR_IO, "random_seed: the system gives no random bytes (%s); use a keyed generator",
                 strerror(errno));

@@ -110,7 +110,7 @@ static Unpool *unpool_for(const Op *op, tn_dtype dtype) {
     return ISA_PICK(cpu_isa(), fold_loops)->unpool[dtype == TN_F64][select == PRIM_LE];
 }
 
-bool run_select_and_scatter(const Call *call) {
+bool interpret_select_and_scatter(const Call *call) {
     tn_dtype dtype = call->results[0]->shape.dtype;
     Unpooling job = {.window = &call->op->window, .unpool = unpool_for(call->op, dtype)};
     if (job.unpool) dtype = dtypes[dtype].compute;

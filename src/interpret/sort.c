@@ -146,7 +146,7 @@ static Tensor *key_values(const Call *call, const SortKey *key) {
     return values;
 }
 
-bool run_sort(const Call *call) {
+bool interpret_sort(const Call *call) {
     SortKey key;
     if (region_sort_key(call->op->regions[0], &key)) {
         Tensor *values = key_values(call, &key);
@@ -161,6 +161,6 @@ bool run_sort(const Call *call) {
     return ran;
 }
 
-bool run_top_k(const Call *call) {
+bool interpret_top_k(const Call *call) {
     return sort_by_values(call, call->operands[0], call->operands[0]->shape.rank - 1, false);
 }
