@@ -80,7 +80,7 @@ TN_API tn_value tn_rebuild(tn_value like, tn_value leaves);
 typedef tn_value tn_leaf_callback(const tn_value *leaves, void *data);
 /* Applies `callback` to the corresponding tensors of `count` values (at most 16). Groups must have the same members,
  * matched by name, and the result follows the first. A tensor that meets a group pairs with each of its members. Where
- * a static member meets anything, the result holds the first value's member unchanged. */
+ * a static member meets anything, the result holds the first group's member unchanged. */
 TN_API tn_value tn_map_leaves(int count, const tn_value *values, tn_leaf_callback *callback, void *data);
 
 /* Static members can be read while tracing, and each new one causes a new trace. */

@@ -135,6 +135,8 @@ static Object *map(const Mapping *mapping, const Object *const *trees) {
         const Object *members[MAX_MAPPED];
         for (int i = 0; i < mapping->count; i++)
             members[i] = is_array(trees[i]) ? trees[i] : partner(lead, index, (const Group *)trees[i]);
+        /* A tensor that is paired with each member must not take the place of a static one. */
+        if (is_array(trees[0]) && lead->members[index]->kind == OBJECT_STATIC) members[0] = lead->members[index];
         if ((result->members[index] = map(mapping, members))) continue;
         say_where(lead, index);
         break;
