@@ -84,7 +84,7 @@ ExitCode program_open(const Invocation *invocation, MissingInputs missing, Progr
     const char *path = invocation->operands[0], *inputs = option_text(invocation, &inputs_option);
     tn_stablehlo_options reading = {.size = sizeof reading, .entry = option_text(invocation, &entry_option)};
     program->function = tn_stablehlo_load_with(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &reading);
-    program->arguments = tn_stablehlo_arguments(program->function);
+    program->arguments = tn_computation_parameters(program->function);
     int count = tn_length(program->arguments);
     if (count >= 0 && inputs) return load_inputs(inputs, &program->arguments);
     if (count > 0 && missing == INPUTS_REQUIRED)

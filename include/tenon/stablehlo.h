@@ -12,16 +12,18 @@ typedef struct tn_stablehlo_options {
 } tn_stablehlo_options;
 
 /* The program in a text, as a function from the list of its arguments to the list of its results. Tuples are flattened
- * and tokens left out. It can be called, compiled and transformed like any other. An error gives the line, the column
- * and the cause. */
+ * and tokens left out. It can be called, compiled and transformed like any other, and tn_computation_parameters and
+ * tn_computation_result give its signature. An error gives the line, the column and the cause. */
 TN_API tn_function tn_stablehlo_parse(const char *text);
 TN_API tn_function tn_stablehlo_parse_with(const char *text, const tn_stablehlo_options *options);
 /* The same for the text in a file. */
 TN_API tn_function tn_stablehlo_load(const char *path);
 TN_API tn_function tn_stablehlo_load_with(const char *path, const tn_stablehlo_options *options);
 
-/* The list of specs of such a program's arguments, and of its results. */
-TN_API tn_value tn_stablehlo_arguments(tn_function program);
-TN_API tn_value tn_stablehlo_results(tn_function program);
+/* Traces the function on arguments like `args` (tensors or specs), and gives its program as a static text. That takes
+ * and gives tensors in tn_leaves' order. Other tensors that the function uses become constants, with their exact bits,
+ * and a weak scalar among the arguments or results is an f32 or i32. */
+TN_API tn_value tn_stablehlo_text(tn_function function, tn_value args);
+TN_API tn_value tn_stablehlo_text_with(tn_function function, tn_value args, const tn_stablehlo_options *options);
 
 #endif

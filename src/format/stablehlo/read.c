@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <tenon/stablehlo.h>
-#include <tenon/tensor.h>
 
 #include "format/stablehlo/import.h"
 #include "op/graph_function.h"
@@ -98,18 +97,3 @@ tn_function tn_stablehlo_load_with(const char *path, const tn_stablehlo_options 
 }
 
 tn_function tn_stablehlo_load(const char *path) { return tn_stablehlo_load_with(path, NULL); }
-
-static tn_value specs_of(const char *operation, tn_function program, bool of_results) {
-    if (!value_object(program.handle)) return value_failed();
-    const Graph *graph = function_graph(program);
-    if (!graph) return argument_error("%s: the function was not read from StableHLO text", operation);
-    Var *const *vars = of_results ? graph->results.at : graph->parameters.at;
-    Group *specs = group_new(of_results ? graph->results.count : graph->parameters.count, NULL);
-    for (int i = 0; specs && i < specs->count; i++)
-        if (!(specs->members[i] = (Object *)spec_new(&vars[i]->shape))) break;
-    return value_take(group_seal(specs));
-}
-
-tn_value tn_stablehlo_arguments(tn_function program) { return specs_of("tn_stablehlo_arguments", program, false); }
-
-tn_value tn_stablehlo_results(tn_function program) { return specs_of("tn_stablehlo_results", program, true); }

@@ -1,0 +1,268 @@
+/* Writes functions, regions and operations. Each value has a number, and is written as % and that number. */
+#include "format/stablehlo/write.h"
+
+#include <tenon/stablehlo.h>
+
+#include "op/op.h"
+
+typedef struct {
+    Text *text;
+    const char *entry;
+    VECTOR(const Graph *) functions; /* retained; the entry is the first */
+    Table function_table;
+    int value_count, indent;
+} Writer;
+
+static Text *start_line(Writer *writer) {
+    text_printf(writer->text, "\n%*s", 2 * writer->indent, "");
+    return writer->text;
+}
+
+static void write_values(Text *text, int count, const int *numbers) {
+    for (int i = 0; i < count; i++) text_printf(text, "%s%%%d", i ? ", " : "", numbers[i]);
+}
+
+static void write_types(Text *text, int count, Var *const *vars) {
+    text_add(text, "(");
+    for (int i = 0; i < count; i++) {
+        if (i) text_add(text, ", ");
+        write_type(text, &vars[i]->shape);
+    }
+    text_add(text, ")");
+}
+
+/* The others' names start with the entry's, so none can clash with it. */
+static void write_function_name(Writer *writer, int index) {
+    const char *name = writer->functions.at[index]->name;
+    text_add(writer->text, "@\"");
+    write_escaped(writer->text, writer->entry);
+    if (index) text_printf(writer->text, ".%d%s", index, name ? "." : "");
+    if (index && name) write_escaped(writer->text, name);
+    text_add(writer->text, "\"");
+}
+
+/* The graph's place among the functions to write, where equal graphs share one; -1 on failure. */
+static int function_index(Writer *writer, const Graph *graph) {
+    size_t cursor = 0;
+    for (int known; (known = table_next(&writer->function_table, graph->hash, &cursor)) >= 0;)
+        if (known && graph_equal(writer->functions.at[known], graph)) return known;
+    if (!PUSH(writer->functions, graph)) return -1;
+    retain(graph);
+    int index = writer->functions.count - 1;
+    return table_add(&writer->function_table, graph->hash, index) ? index : -1;
+}
+
+static bool write_nodes(Writer *writer, const Graph *graph, const int *arguments, int *results);
+
+/* Gives numbers to the graph's parameters: the `shared` first from `outer`, and new ones, which it declares. */
+static int *declare_parameters(Writer *writer, const Graph *graph, int shared, const int *outer) {
+    int *numbers = SCOPE_ARRAY(int, graph->parameters.count);
+    text_add(writer->text, "(");
+    for (int i = 0; numbers && i < graph->parameters.count; i++) {
+        numbers[i] = i < shared ? outer[i] : writer->value_count++;
+        if (i < shared) continue;
+        text_printf(writer->text, "%s%%%d: ", i > shared ? ", " : "", numbers[i]);
+        write_type(writer->text, &graph->parameters.at[i]->shape);
+    }
+    text_add(writer->text, ")");
+    return numbers;
+}
+
+/* The operations, the return and the closing brace. */
+static bool write_body(Writer *writer, const Graph *graph, const int *arguments, const char *dialect) {
+    int *results = SCOPE_ARRAY(int, graph->results.count);
+    writer->indent++;
+    if (!arguments || !results || !write_nodes(writer, graph, arguments, results)) return false;
+    text_printf(start_line(writer), "\"%s.return\"(", dialect);
+    write_values(writer->text, graph->results.count, results);
+    text_add(writer->text, ") : ");
+    write_types(writer->text, graph->results.count, graph->results.at);
+    text_add(writer->text, " -> ()");
+    writer->indent--;
+    text_add(start_line(writer), "}");
+    return true;
+}
+
+/* The regions use the `shared` values at `outer` directly, in place of their first parameters. */
+static bool write_regions(Writer *writer, const Op *op, int shared, const int *outer) {
+    for (int i = 0; i < op->region_count; i++) {
+        const Graph *region = op->regions[i];
+        text_add(writer->text, i ? ", {" : " ({");
+        text_add(start_line(writer), "^bb0");
+        const int *arguments = declare_parameters(writer, region, shared, outer);
+        text_add(writer->text, ":");
+        if (!write_body(writer, region, arguments, "stablehlo")) return false;
+    }
+    if (op->region_count) text_add(writer->text, ")");
+    return true;
+}
+
+static bool write_callee(Writer *writer, const Graph *graph) {
+    int index = function_index(writer, graph);
+    if (index < 0) return false;
+    text_add(writer->text, " <{callee = ");
+    write_function_name(writer, index);
+    text_add(writer->text, "}>");
+    return true;
+}
+
+static bool write_operation(Writer *writer, const Node *node, const int *operands, int *results) {
+    const Op *op = &node->op;
+    bool is_call = prim_is(op->prim, CALLS_REGION);
+    /* A while's constants and what a case's branches take are no operands in StableHLO. */
+    int first = op->prim == PRIM_WHILE ? (int)op->constant_count : 0;
+    int count = op->prim == PRIM_CASE ? 1 : node->operand_count - first;
+    const int *shared = op->prim == PRIM_CASE ? operands + 1 : operands;
+
+    Text *text = start_line(writer);
+    for (int i = 0; i < node->result_count; i++) results[i] = writer->value_count++;
+    write_values(text, node->result_count, results);
+    text_printf(text, "%s\"%s\"(", node->result_count ? " = " : "",
+                prims[is_call ? PRIM_CALL : op->prim].stablehlo_name);
+    write_values(text, count, operands + first);
+    text_add(text, ")");
+    write_attributes(text, node);
+    if (is_call ? !write_callee(writer, op->regions[0])
+                : !write_regions(writer, op, node->operand_count - count, shared))
+        return false;
+    text_add(text, " : ");
+    write_types(text, count, node->operands + first);
+    text_add(text, node->result_count == 1 ? " -> " : " -> (");
+    for (int i = 0; i < node->result_count; i++) {
+        if (i) text_add(text, ", ");
+        write_type(text, &node->results[i].shape);
+    }
+    if (node->result_count != 1) text_add(text, ")");
+    write_location(text, node->note);
+    return true;
+}
+
+/* No primitive stands for stablehlo.rng, so this cannot be a lowering. */
+static int write_random_seed(Writer *writer) {
+    int first = writer->value_count;
+    writer->value_count += 4;
+    text_printf(start_line(writer), "%%%d = stablehlo.constant dense<0> : tensor<ui32>", first);
+    text_printf(start_line(writer), "%%%d = stablehlo.constant dense<4294967295> : tensor<ui32>", first + 1);
+    text_printf(start_line(writer), "%%%d = stablehlo.constant dense<2> : tensor<1xi64>", first + 2);
+    text_printf(start_line(writer),
+                "%%%d = stablehlo.rng %%%d, %%%d, %%%d, distribution = UNIFORM : "
+                "(tensor<ui32>, tensor<ui32>, tensor<1xi64>) -> tensor<2xui32>",
+                first + 3, first, first + 1, first + 2);
+    return first + 3;
+}
+
+static tn_value bind_lowering(tn_value args, void *node) {
+    Values operands = values_of("lowering", args);
+    return operands.at ? lowering_for(node)(node, operands.at) : value_failed();
+}
+
+static bool write_lowered(Writer *writer, const Node *node, const int *operands, int *results) {
+    const Shape **shapes = SCOPE_ARRAY(const Shape *, node->operand_count);
+    if (!shapes) return false;
+    for (int i = 0; i < node->operand_count; i++) shapes[i] = &node->operands[i]->shape;
+    const Note *note = note_switch(node->note);
+    const Graph *lowered = stage_closed(NULL, node->operand_count, shapes, bind_lowering, (void *)node);
+    note_switch(note);
+    return lowered && write_nodes(writer, lowered, operands, results);
+}
+
+/* `numbers` is by variable. A node's results have consecutive ids. */
+static bool write_node(Writer *writer, const Node *node, int *numbers) {
+    int *operands = SCOPE_ARRAY(int, node->operand_count);
+    int *results = numbers + (node->result_count ? node->results->id : 0);
+    if (!operands) return false;
+    for (int i = 0; i < node->operand_count; i++) operands[i] = numbers[node->operands[i]->id];
+    if (node->op.prim != PRIM_RANDOM_SEED)
+        return (lowering_for(node) ? write_lowered : write_operation)(writer, node, operands, results);
+    *results = write_random_seed(writer);
+    return true;
+}
+
+static bool write_nodes(Writer *writer, const Graph *graph, const int *arguments, int *results) {
+    int *numbers = SCOPE_ARRAY(int, graph->var_count);
+    bool written = numbers != NULL;
+    for (int i = 0; written && i < graph->parameters.count; i++) numbers[i] = arguments[i];
+    for (int i = 0; written && i < graph->nodes.count; i++) {
+        tn_scope scope = tn_open();
+        written = write_node(writer, graph->nodes.at[i], numbers) && text_ok(writer->text);
+        tn_close(scope);
+    }
+    for (int i = 0; written && i < graph->results.count; i++) results[i] = numbers[graph->results.at[i]->id];
+    return written;
+}
+
+static bool write_function(Writer *writer, int index) {
+    const Graph *graph = writer->functions.at[index];
+    tn_scope scope = tn_open();
+    writer->value_count = 0;
+    text_add(start_line(writer), index ? "func.func private " : "func.func public ");
+    write_function_name(writer, index);
+    const int *arguments = declare_parameters(writer, graph, 0, NULL);
+    text_add(writer->text, " -> ");
+    write_types(writer->text, graph->results.count, graph->results.at);
+    text_add(writer->text, " {");
+    bool written = write_body(writer, graph, arguments, "func");
+    tn_close(scope);
+    return written;
+}
+
+bool stablehlo_write(Text *text, const Graph *graph, const char *entry) {
+    Writer writer = {text, entry, .indent = 1};
+    text_add(text, "module @tenon {");
+    bool written = function_index(&writer, graph) == 0;
+    for (int i = 0; written && i < writer.functions.count; i++) written = write_function(&writer, i);
+    text_add(text, "\n}\n");
+    for (int i = 0; i < writer.functions.count; i++) release(writer.functions.at[i]);
+    memory_free(writer.functions.at);
+    table_free(&writer.function_table);
+    return written && text_ok(text);
+}
+
+typedef struct {
+    tn_function function;
+    tn_value args;
+} Call;
+
+static tn_value weaken_like(const tn_value *pair, void *data) {
+    (void)data;
+    const Shape *like = value_shape("tn_stablehlo_text", pair[0]);
+    return like && like->weak ? BIND(&((Op){.prim = PRIM_CONVERT, .dtype = like->dtype, .weak = true}), pair[1])
+                              : pair[1];
+}
+
+/* The function on flat lists, in the types that users see. */
+static tn_value call_flat(tn_value parameters, void *data) {
+    const Call *call = data;
+    tn_value args = tn_map_leaves(2, (tn_value[]){call->args, tn_rebuild(call->args, parameters)}, weaken_like, NULL);
+    Values results = values_of_leaves(tn_call(call->function, args));
+    for (int i = 0; i < results.count; i++) results.at[i] = op_strong(results.at[i]);
+    return values_list(results);
+}
+
+static const Graph *trace_flat(Call call) {
+    const Group *leaves = value_group("tn_stablehlo_text", tn_leaves(call.args));
+    Shape *shapes = leaves ? SCOPE_ARRAY(Shape, leaves->count) : NULL;
+    const Shape **pointers = shapes ? SCOPE_ARRAY(const Shape *, leaves->count) : NULL;
+    if (!pointers) return NULL;
+    for (int i = 0; i < leaves->count; i++) {
+        shapes[i] = ((const Array *)leaves->members[i])->shape;
+        shapes[i].dtype = shape_visible_dtype(&shapes[i]);
+        shapes[i].weak = false;
+        pointers[i] = &shapes[i];
+    }
+    return stage_closed(NULL, leaves->count, pointers, call_flat, &call);
+}
+
+tn_value tn_stablehlo_text_with(tn_function function, tn_value args, const tn_stablehlo_options *given) {
+    tn_stablehlo_options options;
+    if (!options_read("tn_stablehlo_text", &options, sizeof options, given)) return value_failed();
+    tn_scope scope = tn_open();
+    const Graph *graph = trace_flat((Call){function, args});
+    Text text = {0};
+    if (graph && stablehlo_write(&text, graph, options.entry && *options.entry ? options.entry : "main"))
+        return tn_close_with(scope, value_from_text(&text));
+    text_free(&text);
+    return tn_close_with(scope, value_failed());
+}
+
+tn_value tn_stablehlo_text(tn_function function, tn_value args) { return tn_stablehlo_text_with(function, args, NULL); }

@@ -1,0 +1,25 @@
+/* Writes graphs as StableHLO text in the generic form, with CHLO for the special functions. */
+#ifndef TENON_FORMAT_STABLEHLO_WRITE_H
+#define TENON_FORMAT_STABLEHLO_WRITE_H
+
+#include "trace/bind.h"
+
+/* Appends a module whose public function `entry` computes the graph. A weak shape is written as the f64 or i64 that
+ * it is stored as. */
+bool stablehlo_write(Text *text, const Graph *graph, const char *entry);
+
+/* lower.c. Binds other operations that compute what the node does. Gives a tensor or a list. */
+typedef tn_value Lowering(const Node *node, const tn_value *operands);
+/* NULL if StableHLO has the operation for these types, and XLA runs it. */
+Lowering *lowering_for(const Node *node);
+
+/* write_attributes.c */
+void write_type(Text *text, const Shape *shape);
+/* The inside of a string, with MLIR's escapes. */
+void write_escaped(Text *text, const char *string);
+/* " <{name = value, ...}>", or nothing if the operation has no attributes. */
+void write_attributes(Text *text, const Node *node);
+/* " loc(...)", or nothing if the note has no metadata. */
+void write_location(Text *text, const Note *note);
+
+#endif
