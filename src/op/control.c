@@ -25,7 +25,8 @@ static tn_value stronger_spec(const tn_value *pair, void *data) {
 
 static tn_value bind_case(const char *operation, tn_value index, int count, const tn_function *branches,
                           tn_value operands) {
-    static const char what[] = "the branches' results";
+    Phrase results = part_phrase(operation, "the branches' results");
+    const char *what = results.text;
     Staged **traced = SCOPE_ARRAY(Staged *, count);
     Graph **regions = SCOPE_ARRAY(Graph *, count);
     if (!traced || !regions) return value_failed();
@@ -97,7 +98,8 @@ static tn_value bind_scan(tn_function body, tn_value state, tn_value sequences, 
     if (!value_object(state) || !value_object(steps)) return value_failed();
     if (length < 0) return argument_error("tn_scan: the sequences hold no tensor; give tn_scan_with a length");
     const Staged *traced = region_trace("tn_scan", body, TN_LIST(state, steps));
-    tn_value result = traced ? value_share(traced->results) : value_failed();
+    if (!traced) return value_failed();
+    tn_value result = value_share(traced->results);
     if (!value_object(result)) return result;
     if (tn_kind_of(result) != TN_KIND_LIST || tn_length(result) != 2)
         return argument_error("tn_scan: the body must give the list (state, output), not %s",

@@ -1,8 +1,15 @@
 #include "op/operands.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <tenon/builder.h>
 #include <tenon/tensor.h>
+
+Phrase part_phrase(const char *operation, const char *part) {
+    Phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s: %s", operation, part);
+    return phrase;
+}
 
 bool list_check(const char *operation, const char *what, tn_ints list) {
     if (list.count < 0) return fail_argument("%s: the list of %s has a negative length", operation, what);

@@ -59,9 +59,11 @@ static bool prepare_reduction(const char *operation, tn_function reducer, tn_val
     tn_value scalars = scalar_specs(operation, operands);
     if (!value_object(scalars) || !value_function(operation, reducer)) return false;
     if (tn_kind_of(initial) == TN_KIND_TENSOR) initial = tree_map(operation, 1, &scalars, repeat_value, &initial);
-    reduction->operands = values_of_leaves(TN_LIST(operands, op_conform("the initial value", initial, scalars)));
+    initial = op_conform(part_phrase(operation, "the initial value").text, initial, scalars);
+    reduction->operands = values_of_leaves(TN_LIST(operands, initial));
     reduction->shape = reduction->operands.at ? value_shape(operation, reduction->operands.at[0]) : NULL;
-    reduction->region = reduction->shape ? region_combining("the reducer's result", reducer, operands) : NULL;
+    if (!reduction->shape) return false;
+    reduction->region = region_combining(part_phrase(operation, "the reducer's result").text, reducer, operands);
     return reduction->region != NULL;
 }
 
@@ -129,8 +131,8 @@ static Graph *comparator_region(const char *operation, tn_function function, tn_
     Comparator comparator = {function, scalar_specs(operation, operands)};
     if (!value_object(comparator.like) || !value_function(operation, function)) return NULL;
     tn_value pairs = tree_map(operation, 1, &comparator.like, pair_up, NULL);
-    return region_without_constants("the comparison's result", tn_fn(call_on_sides, &comparator), pairs,
-                                    tn_spec(TN_BOOL, TN_DIMS()));
+    return region_without_constants(part_phrase(operation, "the comparison's result").text,
+                                    tn_fn(call_on_sides, &comparator), pairs, tn_spec(TN_BOOL, TN_DIMS()));
 }
 
 tn_value tn_select_and_scatter(tn_function select, tn_function scatter, tn_value x, tn_value source, tn_value initial,
@@ -141,7 +143,7 @@ tn_value tn_select_and_scatter(tn_function select, tn_function scatter, tn_value
     FullWindow full;
     bool valid = operands_unify(operation, 3, operands) && read_window(operation, window, tn_dims_of(x), &full);
     Graph *regions[2] = {valid ? comparator_region(operation, select, operands[0]) : NULL};
-    regions[1] = regions[0] ? region_combining("the result of the scatter computation", scatter, operands[0]) : NULL;
+    regions[1] = regions[0] ? region_combining("tn_select_and_scatter's computation", scatter, operands[0]) : NULL;
     if (!regions[1]) return tn_close_with(scope, value_failed());
     Op op = {
         .prim = PRIM_SELECT_AND_SCATTER, .window = window_attributes(&full), .region_count = 2, .regions = regions};

@@ -104,6 +104,14 @@ TEST(captures_pass_through_nested_regions) {
     assert_int_equal(count_in_text(tn_graph_text(FN(call_of_loops), half), "graph \"triangles\""), 1);
 }
 
+CALLBACK(loops_of_first) { return call_of_loops(ARG(0), data); }
+
+TEST(transformations_see_captured_values) {
+    assert_function_in_every_mode(tn_grad(FN(loops_of_first)), TN_LIST(F32S(TN_DIMS(), 3)), F32S(TN_DIMS(), 10), 0);
+    assert_function_in_every_mode(tn_vmap(FN(loops_of_first)), TN_LIST(F32S(TN_DIMS(2), 1, 2)),
+                                  F32S(TN_DIMS(2), 10, 20), 0);
+}
+
 CALLBACK(count_traces) {
     ++*(int *)data;
     return ARG(1);
@@ -123,7 +131,7 @@ TEST(refusals) {
     tn_value named = TN_GROUP({"w", x}), misnamed = TN_GROUP({"v", x}), resized = TN_GROUP({"w", half});
     tn_function give_x = constant_function(&x), always = constant_function(&yes);
     assert_refused(tn_cond(one, give_x, give_x, x), "the predicate must be a bool scalar");
-    assert_refused(tn_cond(yes, give_x, constant_function(&half), x), "the branches' results: got");
+    assert_refused(tn_cond(yes, give_x, constant_function(&half), x), "tn_cond: the branches' results: got");
     assert_refused(tn_cond(yes, constant_function(&named), constant_function(&misnamed), x), "\"v\" is missing");
     assert_refused(tn_cond(yes, FN(reads_its_argument), FN(reads_its_argument), half), "has no value yet");
     assert_refused(recurses(x, NULL), "nest at most 100 deep");
@@ -154,6 +162,7 @@ int main(void) {
         cmocka_unit_test(scan_both_ways),
         cmocka_unit_test(captures_pass_through_nested_regions),
         cmocka_unit_test(an_eager_loop_is_traced_once),
+        cmocka_unit_test(transformations_see_captured_values),
         cmocka_unit_test(refusals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

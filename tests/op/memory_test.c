@@ -46,7 +46,7 @@ CALLBACK(control_flow) {
 
 CALLBACK(random_numbers) {
     return TN_LIST(tn_rng_uniform(tn_scalar(0), tn_scalar(1), TN_DIMS(2)),
-                   tn_rng_bit_generator(TN_RNG_PHILOX, U64S(TN_DIMS(2), 1, 2), TN_U32, TN_DIMS(3)));
+                   tn_rng_bit_generator(TN_RNG_PHILOX, U64S(TN_DIMS(3), 1, 2, 3), TN_U32, TN_DIMS(3)));
 }
 
 static void ignore_log(const char *tag, tn_value value, void *data) { (void)tag, (void)value, (void)data; }

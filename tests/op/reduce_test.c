@@ -127,9 +127,10 @@ TEST(refusals) {
     assert_refused(tn_map(add, TN_LIST()), "at least one tensor");
     assert_refused(tn_map((tn_function){x}, x), "tn_map: expected a function");
     assert_refused(tn_reduce(binary_function(tn_lt), x, zero, TN_AXES(0)), "the reducer's result: got bool[]");
-    assert_refused(tn_reduce(add, x, three, TN_AXES(0)), "the initial value: got f32[3]");
+    assert_refused(tn_reduce(add, x, three, TN_AXES(0)), "tn_reduce: the initial value: got f32[3]");
     assert_refused(tn_reduce(add, x, zero, TN_AXES(2)), "out of range");
     assert_refused(tn_graph_text(FN(reduce_with_captured), tn_scalar(1)), "from outside the computation");
+    assert_refused(tn_jvp(FN(reduce_with_captured), tn_scalar(1), tn_scalar(1)), "make that one of the operands");
     assert_refused(tn_reduce_window(add, x, zero, NULL), "a size for each axis");
     assert_refused(window_sums(three, (tn_window){.dims = TN_DIMS(2), .padding = TN_PADDING_SAME, .low = TN_INTS(1)}),
                    "TN_PADDING_EXPLICIT");
