@@ -21,11 +21,10 @@ static int64_t row_offset(const Prefix *prefix, int64_t outer, int64_t step) {
 }
 
 static void fold_line_block(const Prefix *prefix, int64_t outer, int64_t start, int64_t count) {
-    int64_t first = row_offset(prefix, outer, start), last = row_offset(prefix, outer, start + count - 1);
-    prefix->fold->running(element_at(prefix->target, first), element_at(prefix->source, first), prefix->direction,
-                          count);
+    int64_t first = row_offset(prefix, outer, start);
     const void *before = start ? element_at(prefix->target, first - prefix->direction) : prefix->initial;
-    fold_into(prefix->fold, element_at(prefix->target, min_of(first, last)), before, 0, count);
+    prefix->fold->running(element_at(prefix->target, first), before, element_at(prefix->source, first),
+                          prefix->direction, count);
 }
 
 static void fold_wide_block(const Prefix *prefix, int64_t outer, int64_t start, int64_t count) {
@@ -39,7 +38,7 @@ static void fold_wide_block(const Prefix *prefix, int64_t outer, int64_t start, 
     }
     for (int64_t step = start; start && step < start + count; step++)
         fold_into(prefix->fold, element_at(prefix->target, row_offset(prefix, outer, step)),
-                  element_at(prefix->target, row_offset(prefix, outer, start - 1)), 1, prefix->inner);
+                  element_at(prefix->target, row_offset(prefix, outer, start - 1)), prefix->inner);
 }
 
 static void fold_prefixes(void *context, int64_t first, int64_t end, int worker) {

@@ -18,8 +18,10 @@ typedef struct {
     void (*row)(void *result, const void *elements, int64_t count);
     /* Reduces first[i] and window i to result[i]. `result` may be `first`. */
     void (*windows)(void *result, const void *first, const Windows *windows);
-    /* The running reduction of `count` > 0 elements, in a direction of 1 or -1. */
-    void (*running)(void *result, const void *elements, int64_t direction, int64_t count);
+    /* The running reduction of `count` > 0 elements in a direction of 1 or -1, each then reduced with `*before`. */
+    void (*running)(void *result, const void *before, const void *elements, int64_t direction, int64_t count);
+    /* Reduces elements[i * stride] into result[places[i]] for each i in turn, unless the place is negative. */
+    void (*scatter)(void *result, const int64_t *places, const void *elements, int64_t stride, int64_t count);
 } Fold;
 
 /* The gradient of max or min pooling: adds source[i] to `result` at the place of window i's first extreme. `result` is
@@ -37,10 +39,9 @@ ISA_DECLARE(const FoldLoops, fold_loops);
 
 /* The loops for a reducer, or NULL. They compute in f32 for 16-bit floats, and in 32 bits for narrower integers. */
 const Fold *fold_for(const Graph *reducer);
-/* Reduces each of the `count` elements at `accumulators` with those at `elements`, `stride` apart. */
-static inline void fold_into(const Fold *fold, void *accumulators, const void *elements, int64_t stride,
-                             int64_t count) {
-    fold->windows(accumulators, accumulators, &(Windows){elements, (const int64_t[]){0}, 1, stride, count});
+/* Reduces each of the `count` accumulators with the element at its position. */
+static inline void fold_into(const Fold *fold, void *accumulators, const void *elements, int64_t count) {
+    fold->windows(accumulators, accumulators, &(Windows){elements, (const int64_t[]){0}, 1, 1, count});
 }
 
 #endif

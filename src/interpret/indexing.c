@@ -13,7 +13,8 @@ typedef struct {
     tn_ints index_map;
     const Tensor *indices;
     int64_t component_stride; /* between the parts of one index */
-    Space batch;              /* a position for each index */
+    Space rows;               /* a position for each index, less the innermost axis */
+    SpaceAxis row;
     Shape operand;
     /* By the operand's axes: a window's sizes, and the strides in the operand and in the windows' array. */
     int64_t sizes[TN_MAX_RANK], operand_strides[TN_MAX_RANK], window_strides[TN_MAX_RANK];
@@ -34,31 +35,70 @@ static void lay_out(Layout *layout, const struct Indexing *numbers, const Shape 
         layout->sizes[axis] = dropped ? 1 : windows->dims[numbers->window_axes.at[next]];
         layout->window_strides[axis] = dropped ? 0 : strides[numbers->window_axes.at[next++]];
     }
-    layout->batch.rank = 0;
+    layout->rows.rank = 0;
     for (int axis = 0, index_axis = 0; axis < windows->rank; axis++) {
         if (ints_contain(numbers->window_axes, axis)) continue;
         index_axis += index_axis == numbers->index_axis;
         int paired = ints_find(numbers->index_batch_axes, index_axis);
         int64_t in_operand = paired < 0 ? 0 : layout->operand_strides[numbers->operand_batch_axes.at[paired]];
-        space_add(&layout->batch,
+        space_add(&layout->rows,
                   (SpaceAxis){windows->dims[axis], {strides[axis], in_operand, index_strides[index_axis++]}});
     }
+    layout->row = space_take_row(&layout->rows);
 }
 
 static void window_space(const Layout *layout, const int64_t *sizes, Space *space) {
     space_of(space, (tn_ints){layout->operand.rank, sizes}, layout->window_strides, layout->operand_strides);
 }
 
-static inline int64_t index_component(const Layout *layout, int64_t index_offset, int component) {
-    int64_t offset = index_offset + component * layout->component_stride;
-    const Tensor *indices = layout->indices;
-    return indices->shape.dtype == TN_I32 ? ((const int32_t *)indices->data)[offset] : tensor_int(indices, offset);
+/* Windows are placed a block at a time, so that each loop is short and has one job. */
+enum { BLOCK_WINDOWS = 256, OUTSIDE = -1 };
+
+typedef struct {
+    int64_t count, offsets[SPACE_ARRAYS]; /* of the first window, before its index is applied */
+    int64_t places[BLOCK_WINDOWS];        /* where each window starts in the operand */
+} Block;
+
+static int64_t index_component(const Layout *layout, int64_t index_offset, int component) {
+    return tensor_int(layout->indices, index_offset + component * layout->component_stride);
 }
 
-static inline void copy_bytes(void *to, const void *from, int64_t bytes) {
-    if (bytes == 4) memcpy(to, from, 4);
-    else memcpy(to, from, bytes);
+static void read_starts(const Layout *layout, const Block *block, int component, int64_t *starts) {
+    int64_t first = block->offsets[IN_INDICES], stride = layout->row.strides[IN_INDICES], count = block->count;
+    const void *data = element_at(layout->indices, first + component * layout->component_stride);
+    tn_dtype dtype = layout->indices->shape.dtype;
+    if (dtype == TN_I32)
+        for (int64_t i = 0; i < count; i++) starts[i] = ((const int32_t *)data)[i * stride];
+    else if (dtype == TN_I64)
+        for (int64_t i = 0; i < count; i++) starts[i] = ((const int64_t *)data)[i * stride];
+    else
+        for (int64_t i = 0; i < count; i++) starts[i] = index_component(layout, first + i * stride, component);
 }
+
+/* Places windows from number `first` on, up to `end` or the end of a row. One that reaches outside the operand is
+ * clamped, or else marked OUTSIDE. */
+static void place_block(const Layout *layout, int64_t first, int64_t end, bool clamps, Block *block) {
+    Cursor cursor;
+    cursor_start(&cursor, &layout->rows, first / layout->row.size);
+    int64_t column = first % layout->row.size, starts[BLOCK_WINDOWS], *places = block->places;
+    int64_t count = block->count = min_of(BLOCK_WINDOWS, min_of(end - first, layout->row.size - column));
+    for (int array = 0; array < SPACE_ARRAYS; array++)
+        block->offsets[array] = cursor.offsets[array] + column * layout->row.strides[array];
+    int64_t origin = block->offsets[IN_OPERAND], step = layout->row.strides[IN_OPERAND];
+    for (int64_t i = 0; i < count; i++) places[i] = origin + i * step;
+    for (int component = 0; component < layout->index_map.count; component++) {
+        int64_t axis = layout->index_map.at[component], stride = layout->operand_strides[axis];
+        int64_t last_start = layout->operand.dims[axis] - layout->sizes[axis];
+        read_starts(layout, block, component, starts);
+        for (int64_t i = 0; i < count; i++) {
+            if ((uint64_t)starts[i] <= (uint64_t)last_start && places[i] != OUTSIDE) places[i] += starts[i] * stride;
+            else if (clamps) places[i] += starts[i] < 0 ? 0 : last_start * stride;
+            else places[i] = OUTSIDE;
+        }
+    }
+}
+
+static int64_t window_count(const Layout *layout) { return space_count(&layout->rows) * layout->row.size; }
 
 typedef struct {
     Layout layout;
@@ -67,24 +107,26 @@ typedef struct {
     int64_t run_bytes; /* of a window that is one run in both arrays, else 0 */
 } Gather;
 
+static inline __attribute__((always_inline)) void gather_block(const Gather *gather, const Block *block,
+                                                               int64_t run_bytes) {
+    int bytes = element_bytes(gather->result);
+    char *to = element_at(gather->result, block->offsets[IN_WINDOWS]);
+    const char *from = gather->operand->data;
+    int64_t step = gather->layout.row.strides[IN_WINDOWS] * bytes;
+    for (int64_t i = 0, count = block->count; i < count; i++) {
+        if (run_bytes) memcpy(to + i * step, from + block->places[i] * bytes, run_bytes);
+        else copy_run(&gather->window, to + i * step, from + block->places[i] * bytes);
+    }
+}
+
 static void gather_windows(void *context, int64_t first, int64_t end, int worker) {
     (void)worker;
     const Gather *gather = context;
-    const Layout *layout = &gather->layout;
-    int bytes = element_bytes(gather->result);
-    Cursor cursor;
-    cursor_start(&cursor, &layout->batch, first);
-    for (int64_t item = first; item < end; item++, cursor_next(&cursor, &layout->batch)) {
-        int64_t offset = cursor.offsets[IN_OPERAND];
-        for (int i = 0; i < layout->index_map.count; i++) {
-            int64_t axis = layout->index_map.at[i], last_start = layout->operand.dims[axis] - layout->sizes[axis];
-            int64_t start = index_component(layout, cursor.offsets[IN_INDICES], i);
-            offset += max_of(0, min_of(start, last_start)) * layout->operand_strides[axis];
-        }
-        char *to = (char *)gather->result->data + cursor.offsets[IN_WINDOWS] * bytes;
-        const char *from = (const char *)gather->operand->data + offset * bytes;
-        if (gather->run_bytes) copy_bytes(to, from, gather->run_bytes);
-        else copy_run(&gather->window, to, from);
+    for (Block block; first < end; first += block.count) {
+        place_block(&gather->layout, first, end, true, &block);
+        if (gather->run_bytes == 4) gather_block(gather, &block, 4);
+        else if (gather->run_bytes == 8) gather_block(gather, &block, 8);
+        else gather_block(gather, &block, gather->run_bytes);
     }
 }
 
@@ -100,7 +142,7 @@ bool interpret_gather(const Call *call) {
     copy_plan(&gather.window, &window, element_bytes(gather.result));
     gather.run_bytes =
         window.rank <= 1 && is_dense(gather.window.row) ? gather.window.row.size * gather.window.bytes : 0;
-    run_ranges(team_for((int64_t)shape_bytes(&gather.result->shape)), space_count(&gather.layout.batch), gather_windows,
+    run_ranges(team_for((int64_t)shape_bytes(&gather.result->shape)), window_count(&gather.layout), gather_windows,
                &gather);
     return true;
 }
@@ -130,14 +172,15 @@ static void plan_runs(const Layout *layout, const int64_t *sizes, Runs *runs) {
 static inline bool update_run(Scatter *scatter, int64_t in_operand, int64_t in_updates, int64_t length) {
     for (int i = 0; i < scatter->count; i++) {
         char *old = element_at(scatter->results[i], in_operand), *update = element_at(scatter->updates[i], in_updates);
-        if (scatter->replaces) copy_bytes(old, update, length * element_bytes(scatter->results[i]));
-        else if (scatter->fold) fold_into(scatter->fold, old, update, 1, length);
+        if (scatter->replaces) memcpy(old, update, length * element_bytes(scatter->results[i]));
+        else if (scatter->fold) fold_into(scatter->fold, old, update, length);
         else row_function_aim(&scatter->combiner, i, old, update);
     }
     return scatter->replaces || scatter->fold || row_function_run(&scatter->combiner, length);
 }
 
 static bool update_runs(Scatter *scatter, const Runs *runs, int64_t in_operand, int64_t in_updates) {
+    if (runs->count == 1) return update_run(scatter, in_operand, in_updates, runs->length);
     Cursor cursor;
     cursor_start(&cursor, &runs->starts, 0);
     for (int64_t run = 0; run < runs->count; run++, cursor_next(&cursor, &runs->starts))
@@ -147,34 +190,37 @@ static bool update_runs(Scatter *scatter, const Runs *runs, int64_t in_operand, 
     return true;
 }
 
-static bool update_clipped_window(Scatter *scatter, const Cursor *cursor) {
+static bool update_clipped_window(Scatter *scatter, const Block *block, int64_t window) {
     const Layout *layout = &scatter->layout;
-    int64_t in_operand = cursor->offsets[IN_OPERAND], in_updates = cursor->offsets[IN_WINDOWS], sizes[TN_MAX_RANK];
+    int64_t offsets[SPACE_ARRAYS], sizes[TN_MAX_RANK];
+    for (int array = 0; array < SPACE_ARRAYS; array++)
+        offsets[array] = block->offsets[array] + window * layout->row.strides[array];
     memcpy(sizes, layout->sizes, (size_t)layout->operand.rank * sizeof *sizes);
     for (int i = 0; i < layout->index_map.count; i++) {
-        int64_t axis = layout->index_map.at[i], start = index_component(layout, cursor->offsets[IN_INDICES], i);
+        int64_t axis = layout->index_map.at[i], start = index_component(layout, offsets[IN_INDICES], i);
         if (start <= -sizes[axis] || start >= layout->operand.dims[axis]) return true;
         int64_t first = max_of(start, 0);
         sizes[axis] = min_of(start + sizes[axis], layout->operand.dims[axis]) - first;
-        in_operand += first * layout->operand_strides[axis];
-        in_updates += (first - start) * layout->window_strides[axis];
+        offsets[IN_OPERAND] += first * layout->operand_strides[axis];
+        offsets[IN_WINDOWS] += (first - start) * layout->window_strides[axis];
     }
     Runs runs;
     plan_runs(layout, sizes, &runs);
-    return update_runs(scatter, &runs, in_operand, in_updates);
+    return update_runs(scatter, &runs, offsets[IN_OPERAND], offsets[IN_WINDOWS]);
 }
 
-static inline bool update_window(Scatter *scatter, const Runs *whole, const Cursor *cursor) {
-    const Layout *layout = &scatter->layout;
-    int64_t in_operand = cursor->offsets[IN_OPERAND], in_updates = cursor->offsets[IN_WINDOWS];
-    for (int i = 0; i < layout->index_map.count; i++) {
-        int64_t axis = layout->index_map.at[i], start = index_component(layout, cursor->offsets[IN_INDICES], i);
-        if (start < 0 || start > layout->operand.dims[axis] - layout->sizes[axis])
-            return update_clipped_window(scatter, cursor);
-        in_operand += start * layout->operand_strides[axis];
+static bool update_block(Scatter *scatter, const Runs *whole, const Block *block) {
+    int64_t first = block->offsets[IN_WINDOWS], step = scatter->layout.row.strides[IN_WINDOWS];
+    if (scatter->fold && whole->count * whole->length == 1) {
+        scatter->fold->scatter(scatter->results[0]->data, block->places, element_at(scatter->updates[0], first), step,
+                               block->count);
+        return true;
     }
-    return whole->count == 1 ? update_run(scatter, in_operand, in_updates, whole->length)
-                             : update_runs(scatter, whole, in_operand, in_updates);
+    for (int64_t i = 0; i < block->count; i++)
+        if (!(block->places[i] == OUTSIDE ? update_clipped_window(scatter, block, i)
+                                          : update_runs(scatter, whole, block->places[i], first + i * step)))
+            return false;
+    return true;
 }
 
 static bool gives_updates(const Graph *region) {
@@ -204,11 +250,11 @@ bool interpret_scatter(const Call *call) {
     scatter.combiner = (RowFunction){0};
     bool ran =
         scatter.replaces || scatter.fold || row_function_open(&scatter.combiner, region, (RowOptions){whole.length});
-    const Space *batch = &scatter.layout.batch;
-    Cursor cursor;
-    cursor_start(&cursor, batch, 0);
-    for (int64_t left = space_count(batch); ran && left > 0; left--, cursor_next(&cursor, batch))
-        ran = update_window(&scatter, &whole, &cursor);
+    Block block;
+    for (int64_t first = 0, end = window_count(&scatter.layout); ran && first < end; first += block.count) {
+        place_block(&scatter.layout, first, end, false, &block);
+        ran = update_block(&scatter, &whole, &block);
+    }
     row_function_close(&scatter.combiner);
     return ran;
 }

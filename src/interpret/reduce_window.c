@@ -83,7 +83,7 @@ static void pool_row(const Pooling *pooling, const Cursor *row, const int64_t *o
         copy_strided(&firsts, partial, (const char *)windows.data + *windows.offsets++ * bytes, bytes);
         windows.offset_count--;
         pooling->fold->windows(partial, partial, &windows);
-        fold_into(pooling->fold, target, partial, 1, windows.count);
+        fold_into(pooling->fold, target, partial, windows.count);
     }
 }
 

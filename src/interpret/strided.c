@@ -56,7 +56,28 @@ SIZED fill_row(char *to, const char *element, int64_t count, int bytes) {
     for (; to < end; to += bytes) memcpy(to, pattern, bytes);
 }
 
+/* Transposes blocks of four by four 32-bit elements in registers. Strides are in bytes. */
+static void transpose_quads(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t lines,
+                            int64_t width) {
+    typedef uint32_t Quad __attribute__((vector_size(16), aligned(1), may_alias));
+    for (int64_t line = 0; line < lines; line += 4) {
+        for (int64_t i = 0; i < width; i += 4) {
+            const char *source = from + i * from_stride + 4 * line;
+            char *target = to + line * to_stride + 4 * i;
+            Quad a = *(const Quad *)source, b = *(const Quad *)(source + from_stride);
+            Quad c = *(const Quad *)(source + 2 * from_stride), d = *(const Quad *)(source + 3 * from_stride);
+#pragma GCC unroll 4
+            for (int lane = 0; lane < 4; lane++)
+                *(Quad *)(target + lane * to_stride) = (Quad){a[lane], b[lane], c[lane], d[lane]};
+        }
+    }
+}
+
 SIZED copy_tile(char *to, const char *from, SpaceAxis column, SpaceAxis row, int bytes) {
+    if (bytes == 4 && column.strides[FROM] == 1 && row.strides[TO] == 1 && (column.size | row.size) % 4 == 0) {
+        transpose_quads(to, 4 * column.strides[TO], from, 4 * row.strides[FROM], column.size, row.size);
+        return;
+    }
     for (int64_t line = 0; line < column.size; line++) {
         char *target = to + line * column.strides[TO] * bytes;
         const char *source = from + line * column.strides[FROM] * bytes;

@@ -12,6 +12,7 @@ static void choose_indices(uint64_t *seed, Case *test) {
     bool implicit = test->map.count == 1 && random_below(seed, 2);
     test->index_axis = implicit ? batch_rank : random_in(seed, 0, batch_rank);
     test->index_dims = random_ints(seed, batch_rank + !implicit, 1, 3);
+    if (batch_rank == 1 && random_below(seed, 8) == 0) test->index_dims.at[!test->index_axis] = 260;
     test->index_dims.at[test->index_axis] = test->map.count;
     Axes order = random_permutation(seed, batch_rank);
     for (int i = 0; i < test->operand_batch.count; i++) {

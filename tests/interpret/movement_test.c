@@ -129,6 +129,13 @@ static void movement_matches_its_definition(void **state) {
     for (int i = 0; i < COUNT_OF(trials); i++) run_trials(200, trials[i]);
 }
 
+static void transposes_in_whole_and_partial_tiles(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    tn_value x = random_whole_tensor(&seed, TN_I32, TN_DIMS(70, 44), -10000, 10000), y = op_transpose(x, TN_AXES(1, 0));
+    FOR_EACH_INDEX (from, tn_dims_of(x)) assert_same_element(y, &(Axes){2, {from.at[1], from.at[0]}}, x, &from);
+}
+
 static void iota_counts_along_its_axis(void **state) {
     (void)state;
     assert_value(op_iota(TN_I32, TN_DIMS(2, 3), 0), I32S(TN_DIMS(2, 3), 0, 0, 0, 1, 1, 1), 0);
@@ -160,6 +167,7 @@ static void reshape_shares_and_bitcast_reinterprets(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(movement_matches_its_definition),
+        cmocka_unit_test(transposes_in_whole_and_partial_tiles),
         cmocka_unit_test(iota_counts_along_its_axis),
         cmocka_unit_test(huge_starts_and_steps_do_not_overflow),
         cmocka_unit_test(reshape_shares_and_bitcast_reinterprets),

@@ -64,22 +64,45 @@ typedef tnk_u8 tnk_u8v __attribute__((vector_size(4 * TNK_LANES)));
     }
 
 #define DEFINE_RUNNING(name, T, COMBINE)                                                                               \
-    static void name(void *result, const void *elements, int64_t direction, int64_t count) {                           \
+    static void name(void *result, const void *before, const void *elements, int64_t direction, int64_t count) {       \
         const tnk_##T *from = elements;                                                                                \
-        tnk_##T *to = result, total = *to = *from;                                                                     \
-        for (int64_t i = 1; i < count; i++) to[i * direction] = total = COMBINE(T, total, from[i * direction]);        \
+        tnk_##T *to = result, total = *from, carried = *(const tnk_##T *)before;                                       \
+        *to = COMBINE(T, carried, total);                                                                              \
+        for (int64_t i = 1; i < count; i++) {                                                                          \
+            total = COMBINE(T, total, from[i * direction]);                                                            \
+            to[i * direction] = COMBINE(T, carried, total);                                                            \
+        }                                                                                                              \
+    }
+
+#define DEFINE_SCATTER(name, T, COMBINE)                                                                               \
+    static void name(void *result, const int64_t *places, const void *elements, int64_t stride, int64_t count) {       \
+        tnk_##T *to = result;                                                                                          \
+        for (int64_t i = 0; i < count; i++)                                                                            \
+            if (places[i] >= 0) to[places[i]] = COMBINE(T, to[places[i]], ((const tnk_##T *)elements)[i * stride]);    \
     }
 
 #define DEFINE_FOLD(operation, T)                                                                                      \
     DEFINE_ROW(operation##_row_##T, T, COMBINE_##operation)                                                            \
     DEFINE_WINDOWS(operation##_windows_##T, T, COMBINE_##operation)                                                    \
-    DEFINE_RUNNING(operation##_running_##T, T, COMBINE_##operation)
+    DEFINE_RUNNING(operation##_running_##T, T, COMBINE_##operation)                                                    \
+    DEFINE_SCATTER(operation##_scatter_##T, T, COMBINE_##operation)
 
 #define DEFINE_ARITHMETIC(T) DEFINE_FOLD(add, T) DEFINE_FOLD(mul, T)
 #define DEFINE_EXTREMES(T) DEFINE_FOLD(max, T) DEFINE_FOLD(min, T)
 #define DEFINE_LOGIC(T) DEFINE_FOLD(and, T) DEFINE_FOLD(or, T)
 
+/* The lanes past `count` repeat the last element. */
+#define DEFINE_LOAD(T)                                                                                                 \
+    TNK_HOT tnk_##T##v load_##T(const tnk_##T *data, int64_t stride, int64_t count) {                                  \
+        if (stride == 1 && count == LANES(T)) return VECTOR_AT(T, data);                                               \
+        tnk_##T##v lanes = {0};                                                                                        \
+        _Pragma("GCC unroll 16") for (int lane = 0; lane < LANES(T); lane++) lanes[lane] =                             \
+            data[min_of(lane, count - 1) * stride];                                                                    \
+        return lanes;                                                                                                  \
+    }
+
 // clang-format off
+DEFINE_LOAD(f32) DEFINE_LOAD(f64)
 DEFINE_ARITHMETIC(f32) DEFINE_ARITHMETIC(f64) DEFINE_ARITHMETIC(u32) DEFINE_ARITHMETIC(u64)
 DEFINE_EXTREMES(f32) DEFINE_EXTREMES(f64) DEFINE_EXTREMES(u32) DEFINE_EXTREMES(u64)
 DEFINE_EXTREMES(i32) DEFINE_EXTREMES(i64)
@@ -88,30 +111,25 @@ DEFINE_LOGIC(u8) DEFINE_LOGIC(u32) DEFINE_LOGIC(u64)
 /* A window's choice is kept while it `keeps` against the next element, which a NaN on either side does not. */
 #define DEFINE_UNPOOL(name, T, Index, keeps)                                                                           \
     static void name(void *result, const void *source, const Windows *windows) {                                       \
-        const tnk_##T *data = windows->data;                                                                           \
         const int64_t *offsets = windows->offsets;                                                                     \
-        int64_t i = 0, count = windows->count, stride = windows->stride, size = windows->offset_count;                 \
-        for (; stride == 1 && i + LANES(T) <= count; i += LANES(T)) {                                                  \
-            tnk_##T##v best = VECTOR_AT(T, data + i + offsets[0]), added = VECTOR_AT(T, (const tnk_##T *)source + i);  \
+        int64_t count = windows->count, stride = windows->stride, size = windows->offset_count;                        \
+        for (int64_t i = 0; i < count; i += LANES(T)) {                                                                \
+            const tnk_##T *data = (const tnk_##T *)windows->data + i * stride, *added = (const tnk_##T *)source + i;   \
+            tnk_##T *to = (tnk_##T *)result + i * stride;                                                              \
+            int64_t lanes = min_of(LANES(T), count - i);                                                               \
+            tnk_##T##v best = load_##T(data + offsets[0], stride, lanes);                                              \
             tnk_##Index##v chosen = {0};                                                                               \
             for (tnk_##Index j = 1; j < size; j++) {                                                                   \
-                tnk_##T##v next = VECTOR_AT(T, data + i + offsets[j]);                                                 \
+                tnk_##T##v next = load_##T(data + offsets[j], stride, lanes);                                          \
                 chosen = tnk_select_##Index##v(best keeps next, chosen, tnk_splat_##Index##v(j));                      \
                 best = tnk_select_##T##v(best keeps next, best, next);                                                 \
             }                                                                                                          \
-            for (tnk_##Index j = 0; j < size; j++) {                                                                   \
-                tnk_##T *place = (tnk_##T *)result + i + offsets[j];                                                   \
-                tnk_##T##v old = VECTOR_AT(T, place);                                                                  \
-                VECTOR_AT(T, place) = tnk_select_##T##v(chosen == j, old + added, old);                                \
+            bool dense = stride == 1 && lanes == LANES(T);                                                             \
+            for (tnk_##Index j = 0; dense && j < size; j++) {                                                          \
+                tnk_##T##v old = VECTOR_AT(T, to + offsets[j]);                                                        \
+                VECTOR_AT(T, to + offsets[j]) = tnk_select_##T##v(chosen == j, old + VECTOR_AT(T, added), old);        \
             }                                                                                                          \
-        }                                                                                                              \
-        for (; i < count; i++) {                                                                                       \
-            int64_t chosen = i * stride + offsets[0];                                                                  \
-            for (int64_t j = 1; j < size; j++) {                                                                       \
-                int64_t next = i * stride + offsets[j];                                                                \
-                chosen = next + ((chosen - next) & -(int64_t)(data[chosen] keeps data[next]));                         \
-            }                                                                                                          \
-            ((tnk_##T *)result)[chosen] += ((const tnk_##T *)source)[i];                                               \
+            for (int lane = 0; !dense && lane < lanes; lane++) to[lane * stride + offsets[chosen[lane]]] += added[lane];\
         }                                                                                                              \
     }
 
@@ -120,7 +138,8 @@ DEFINE_UNPOOL(unpool_min_f32, f32, i32, <=)
 DEFINE_UNPOOL(unpool_max_f64, f64, i64, >=)
 DEFINE_UNPOOL(unpool_min_f64, f64, i64, <=)
 
-#define FOLD(dtype, operation, T) &(const Fold){dtype, operation##_row_##T, operation##_windows_##T, operation##_running_##T}
+#define FOLD(dtype, operation, T)                                                                                      \
+    &(const Fold){dtype, operation##_row_##T, operation##_windows_##T, operation##_running_##T, operation##_scatter_##T}
 #define NUMBER_FOLDS(dtype, T, Wrapping)                                                                               \
     FOLD(dtype, add, Wrapping), FOLD(dtype, mul, Wrapping), FOLD(dtype, max, T), FOLD(dtype, min, T)
 #define INTEGER_FOLDS(dtype, T, Unsigned)                                                                              \
