@@ -114,7 +114,7 @@ static tn_value load(const Archive *archive, const tn_load_options *options) {
         return load_like(archive, options->like.bits ? structure_with_statics(options->like, saved) : saved, options);
     }
     if (options->like.bits) return load_like(archive, options->like, options);
-    if (archive->is_one_tensor && !options->flat) return read_whole(archive, archive->entries.at, options->copy);
+    if (archive->is_one_tensor) return read_whole(archive, archive->entries.at, options->copy);
     return load_flat(archive, options->copy);
 }
 

@@ -1,0 +1,82 @@
+/* Tensors shared through DLPack. */
+#include <dlpack/dlpack.h>
+
+#include "support/checkpoints.h"
+
+static void count_deletion(DLManagedTensor *managed) { ++*(int *)managed->manager_ctx; }
+
+static DLManagedTensor floats(float *data, int rank, int64_t *dims, int64_t *strides, int *deletions) {
+    return (DLManagedTensor){{data, {kDLCPU, 0}, rank, {kDLFloat, 32, 1}, dims, strides}, deletions, count_deletion};
+}
+
+static void dense_memory_is_borrowed_until_the_last_use(void **state) {
+    (void)state;
+    float data[] = {9, 1, 2, 3};
+    int deletions = 0;
+    DLManagedTensor managed = floats(data, 2, (int64_t[]){1, 3}, (int64_t[]){77, 1}, &deletions);
+    managed.dl_tensor.byte_offset = sizeof(float);
+    tn_value tensor = tn_from_dlpack(&managed);
+    const void *elements;
+    tn_scope scope = tn_open();
+    assert_ok(tn_data(tensor, &elements));
+    assert_ptr_equal(elements, data + 1);
+    assert_identical(tensor, F32S(TN_DIMS(1, 3), 1, 2, 3));
+    tn_close(scope);
+    assert_int_equal(deletions, 0);
+    tn_release(tensor);
+    assert_int_equal(deletions, 1);
+}
+
+static void strided_memory_is_copied(void **state) {
+    (void)state;
+    float data[] = {0, 1, 2, 3, 4, 5};
+    int deletions = 0;
+    DLManagedTensor managed = floats(data + 4, 3, (int64_t[]){2, 2, 3}, (int64_t[]){0, 1, -2}, &deletions);
+    assert_identical(tn_from_dlpack(&managed), F32S(TN_DIMS(2, 2, 3), 4, 2, 0, 5, 3, 1, 4, 2, 0, 5, 3, 1));
+    assert_int_equal(deletions, 1);
+}
+
+static void refused_tensors_are_given_back(void **state) {
+    (void)state;
+    float data[] = {0};
+    int deletions = 0;
+    DLManagedTensor remote = floats(data, 0, NULL, NULL, &deletions), vector = remote, hollow = remote;
+    remote.dl_tensor.device.device_type = kDLCUDA;
+    vector.dl_tensor.dtype.lanes = 4;
+    hollow.dl_tensor.data = NULL;
+    assert_refused(tn_from_dlpack(&remote), "copy it to the host");
+    assert_refused(tn_from_dlpack(&vector), "4 lanes");
+    assert_refused(tn_from_dlpack(&hollow), "data is NULL");
+    assert_int_equal(deletions, 3);
+}
+
+static void lent_tensors_outlive_their_scope(void **state) {
+    (void)state;
+    static const uint8_t codes[] = {6, 0, 0, 0, 0, 1, 1, 1, 1, 2, 4, 2, 2, 5, 5};
+    DLManagedTensor *managed;
+    for (tn_dtype dtype = TN_BOOL; dtype <= TN_C128; dtype++) {
+        tn_scope scope = tn_open();
+        tn_value tensor = counting_in(dtype, TN_DIMS(2, 3));
+        const void *elements;
+        assert_ok(tn_data(tensor, &elements));
+        assert_ok(tn_to_dlpack(tensor, &managed));
+        tn_close(scope);
+        assert_ptr_equal(managed->dl_tensor.data, elements);
+        assert_int_equal(managed->dl_tensor.dtype.code, codes[dtype - TN_BOOL]);
+        assert_int_equal(managed->dl_tensor.dtype.bits, 8 * tn_dtype_size(dtype));
+        assert_identical(tn_from_dlpack(managed), counting_in(dtype, TN_DIMS(2, 3)));
+    }
+    assert_ok(tn_to_dlpack(tn_scalar(0.1), &managed));
+    assert_identical(tn_from_dlpack(managed), F32S(TN_DIMS(), 0.1f));
+    assert_status(tn_to_dlpack(TN_LIST(), &managed), TN_ERROR_ARGUMENT, "tn_to_dlpack");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(dense_memory_is_borrowed_until_the_last_use),
+        cmocka_unit_test(strided_memory_is_copied),
+        cmocka_unit_test(refused_tensors_are_given_back),
+        cmocka_unit_test(lent_tensors_outlive_their_scope),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
