@@ -51,3 +51,10 @@ ExitCode print_text(tn_value text) {
     if (*string && string[strlen(string) - 1] != '\n') putchar('\n');
     return EXIT_OK;
 }
+
+int put_printable(FILE *stream, const char *text) {
+    int width = 0;
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        width += fprintf(stream, *at < ' ' || *at == 0x7f ? "\\x%02x" : "%c", *at);
+    return width;
+}

@@ -36,7 +36,7 @@ struct Invocation {
     const char *values[MAX_OPTIONS]; /* for each of the command's options: its value, "" for a flag, or NULL */
 };
 
-extern const Command run_command, bench_command, explain_command, print_command;
+extern const Command run_command, bench_command, explain_command, print_command, inspect_command, convert_command;
 
 /* The option's value, or NULL if it was not given. */
 const char *option_text(const Invocation *invocation, const Option *option);
@@ -49,5 +49,7 @@ __attribute__((format(printf, 2, 3))) ExitCode complain(ExitCode code, const cha
 ExitCode report(tn_status status);
 /* Prints a static text with a newline at its end, or reports an error value. */
 ExitCode print_text(tn_value text);
+/* Writes text from a file with its control characters escaped. Gives the number of bytes written. */
+int put_printable(FILE *stream, const char *text);
 
 #endif

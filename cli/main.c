@@ -5,7 +5,8 @@
 
 #include "command.h"
 
-static const Command *const commands[] = {&run_command, &bench_command, &explain_command, &print_command, NULL};
+static const Command *const commands[] = {
+    &run_command, &bench_command, &explain_command, &print_command, &inspect_command, &convert_command, NULL};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: tenon COMMAND [ARGUMENT...] [OPTION...]\n\nCommands:\n", stream);
