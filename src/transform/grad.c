@@ -9,7 +9,7 @@ tn_value tn_jvp(tn_function function, tn_value args, tn_value tangents) {
     if (!value_function("tn_jvp", function)) return value_failed();
     tn_scope scope = tn_open();
     tn_value result = ABSENT;
-    Duals arguments = {values_of_leaves(args), derivatives_flat("tn_jvp: the tangents", tangents, args)};
+    Duals arguments = {usable_leaves("tn_jvp", args), derivatives_flat("tn_jvp: the tangents", tangents, args)};
     Duals results = forward_run(false, arguments, call_on_leaves, &(TreeCall){function, args, &result});
     if (!duals_ok(results)) return tn_close_with(scope, value_failed());
     result = tn_rebuild(result, values_list(results.primals));
@@ -42,7 +42,7 @@ static tn_value call_pullback(Function *self, tn_value cotangent) {
 /* Gives the result, and a new reference to the pullback. */
 static tn_value make_pullback(tn_function function, tn_value args, Pullback **made) {
     tn_value result = ABSENT;
-    Values leaves = values_of_leaves(args);
+    Values leaves = usable_leaves("tn_vjp", args);
     Recording recording =
         record_linear(leaves, marks_of_differentiable(leaves), call_on_leaves, &(TreeCall){function, args, &result});
     if (!recording.linear) return value_failed();
@@ -120,7 +120,7 @@ static tn_value choose_arguments(const Derivative *derivative, tn_value args) {
 
 static bool begin_evaluation(Evaluation *evaluation, Function *self, tn_value args) {
     *evaluation = (Evaluation){(Derivative *)self, args, choose_arguments((Derivative *)self, args)};
-    evaluation->leaves = values_of_leaves(evaluation->chosen);
+    evaluation->leaves = usable_leaves(evaluation->derivative->name, evaluation->chosen);
     evaluation->moving = marks_of_differentiable(evaluation->leaves);
     if (!evaluation->moving) return false;
     return marks_count(evaluation->moving, evaluation->leaves.count) || !is_array(value_peek(evaluation->chosen)) ||
@@ -138,7 +138,7 @@ static Values evaluate(Values leaves, const void *data) {
     if (!positions.count) args = tn_kind_of(args) == TN_KIND_LIST ? tn_set_at(args, 0, chosen) : chosen;
     for (int i = 0; i < positions.count; i++) args = tn_set_at(args, (int)positions.at[i], tn_at(chosen, i));
     evaluation->result = tn_call(function_share(derivative->function.inner), args);
-    Values results = usable_leaves(evaluation->result);
+    Values results = usable_leaves("the function's result", evaluation->result);
     if (!results.at || !derivative->options.has_aux ||
         check_pair("with has_aux, the function", evaluation->result, "result, auxiliary"))
         return results;

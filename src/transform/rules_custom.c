@@ -40,8 +40,8 @@ static Values rule_results(const Op *op, tn_value result) {
     CustomHook *hook = (CustomHook *)op->hook;
     if (!value_object(result) || (!hook->results && !(hook->results = tree_specs(value_peek(result)))))
         return FAILED_VALUES;
-    Values leaves =
-        usable_leaves(tree_align("a custom rule's result, against the function's", result, value_share(hook->results)));
+    Values leaves = usable_leaves("a custom rule", tree_align("a custom rule's result, against the function's", result,
+                                                              value_share(hook->results)));
     for (int i = 0; op->region_count && i < leaves.count; i++) {
         const Shape *expected = &op->regions[0]->results.at[i]->shape, *given = shape_of(leaves.at[i]);
         if (!shape_same_dims(expected, given) || shape_visible_dtype(expected) != shape_visible_dtype(given))
@@ -109,7 +109,7 @@ static Values defer_backward_half(const RuleCall *call, Values results, Values t
     Deferred deferred = {transpose_by_backward_half, *call->op, marks_of_present(tangents), tangents.count,
                          structures ? value_object(value_take(tree_specs(structures))) : NULL};
     if (!deferred.marks || !deferred.extra) return FAILED_VALUES;
-    return defer_linear(&deferred, usable_leaves(call->saved), values_present(tangents), results);
+    return defer_linear(&deferred, usable_leaves("a custom rule", call->saved), values_present(tangents), results);
 }
 
 static Values transpose_backward_half(const RuleCall *call, Values results, Values tangents) {

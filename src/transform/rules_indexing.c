@@ -1,5 +1,5 @@
 /* Rules of the primitives that index by data. Reads clamp their indices, so a read's cotangent goes to the slot that
- * it really read. A scatter drops an update whose window is out of range, so such an update gets no cotangent. */
+ * it really read. A scatter drops the elements of an update that fall outside, so those get no cotangent. */
 #include "transform/rules.h"
 
 static tn_value read_at(tn_value x, tn_ints dims, Values starts) {
@@ -165,6 +165,18 @@ static Batched gather_batch(const Batch *batch) {
 
 const Rules gather_rules = {.tangent = linear_tangent, .cotangent = gather_cotangent, .batch = gather_batch};
 
+/* Pads x with zeros, and moves the indices to match, so that a window that overlaps x lies wholly inside. */
+static void make_room_for_overhang(const struct Indexing *numbers, tn_value *x, tn_value *indices) {
+    Axes margins = axes_from(ints_zeros(numbers->slice_sizes.count));
+    for (int i = 0; i < numbers->index_map.count; i++)
+        margins.at[numbers->index_map.at[i]] = numbers->slice_sizes.at[numbers->index_map.at[i]] - 1;
+    tn_ints padding = axes_ints(&margins);
+    if (ints_all(padding, 0)) return;
+    *x = op_pad(*x, op_scalar(shape_of(*x)->dtype, 0), padding, padding, ints_zeros(padding.count));
+    tn_value wide = op_convert(with_number(PRIM_MIN, *indices, (double)SHAPE_MAX_ELEMENTS), TN_I64);
+    *indices = plus(wide, highest_starts(numbers, wide, padding, ints_zeros(padding.count)));
+}
+
 /* For each element of a scatter's updates, the element of x that it lands on, or zero if it is dropped. */
 static tn_value read_targets(struct Indexing numbers, tn_value x, tn_value indices, tn_ints update_dims) {
     const Shape *shape = shape_of(x);
@@ -174,7 +186,9 @@ static tn_value read_targets(struct Indexing numbers, tn_value x, tn_value indic
     Axes spanned = axes_except(shape->rank, numbers.collapsed_axes, numbers.operand_batch_axes);
     for (int i = 0; i < spanned.count; i++) sizes.at[spanned.at[i]] = update_dims.at[numbers.window_axes.at[i]];
     numbers.slice_sizes = axes_ints(&sizes);
-    tn_value inside = equal(indices, clamp_indices(&numbers, indices, shape_dims(shape), numbers.slice_sizes));
+    make_room_for_overhang(&numbers, &x, &indices);
+    if (!value_peek(x)) return x;
+    tn_value inside = equal(indices, clamp_indices(&numbers, indices, dims_of(x), numbers.slice_sizes));
     if (numbers.index_axis < shape_of(indices)->rank) inside = op_reduce(PRIM_AND, inside, TN_AXES(numbers.index_axis));
     Axes batch_axes = axes_except(update_dims.count, numbers.window_axes, ints_zeros(0));
     return only_where(op_broadcast(inside, update_dims, axes_ints(&batch_axes)),
@@ -203,17 +217,18 @@ static Values scatter_one_element(Values arguments, const void *region) {
 
 static tn_value flat(tn_value x) { return op_reshape(x, TN_DIMS(shape_count(shape_of(x)))); }
 
-/* Any scatter, as a loop over the elements of its updates. */
+/* Any scatter, as a loop over the elements of its updates, a window at a time. */
 static Values scatter_by_loop(Values operands, const void *data) {
     const Op *op = data;
     int count = operands.count / 2;
-    tn_ints dims = dims_of(operands.at[0]);
+    tn_ints dims = dims_of(operands.at[0]), update_dims = dims_of(operands.at[count + 1]);
     if (!ints_product(dims)) return values_part(operands, 0, count);
+    Axes order = axes_except(update_dims.count, op->indexing.window_axes, ints_zeros(0));
+    axes_extend(&order, op->indexing.window_axes);
     Values all = JOIN(operands);
+    if (all.at) all.at[count] = read_targets(op->indexing, positions_from_one(dims), all.at[count], update_dims);
     for (int i = 0; i < all.count; i++)
-        all.at[i] =
-            flat(i != count ? all.at[i]
-                            : read_targets(op->indexing, positions_from_one(dims), all.at[i], dims_of(all.at[i + 1])));
+        all.at[i] = flat(i < count ? all.at[i] : op_transpose(all.at[i], axes_ints(&order)));
     Values results = run_scan(scatter_one_element, op->regions[0], values_new(0), values_part(all, 0, count),
                               values_from(all, count));
     for (int i = 0; i < results.count; i++) results.at[i] = op_reshape(results.at[i], dims);

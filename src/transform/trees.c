@@ -83,11 +83,11 @@ bool check_pair(const char *what, tn_value value, const char *expected) {
             fail_argument("%s must give a list (%s), but gave %s", what, expected, object_phrase(object).text));
 }
 
-Values usable_leaves(tn_value result) {
-    Values leaves = values_of_leaves(result);
+Values usable_leaves(const char *what, tn_value value) {
+    Values leaves = values_of_leaves(value);
     for (int i = 0; i < leaves.count; i++) {
-        const Array *array = value_array("the function's result", leaves.at[i]);
-        if (!array || !array_check_usable("the function's result", array)) return FAILED_VALUES;
+        const Array *array = value_array(what, leaves.at[i]);
+        if (!array || !array_check_usable(what, array)) return FAILED_VALUES;
     }
     return leaves;
 }
@@ -95,5 +95,5 @@ Values usable_leaves(tn_value result) {
 Values call_on_leaves(Values leaves, const void *data) {
     const TreeCall *call = data;
     *call->result = tn_call(call->function, tn_rebuild(call->args, values_list(leaves)));
-    return usable_leaves(*call->result);
+    return usable_leaves("the function's result", *call->result);
 }

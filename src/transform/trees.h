@@ -19,8 +19,8 @@ bool *marks_of_differentiable(Values values);
 /* Fails, naming `what` gave it and what it should hold, unless the value is a list of two. */
 bool check_pair(const char *what, tn_value value, const char *expected);
 
-/* The leaves of a callback's result. Fails for a spec or a leaked tracer. */
-Values usable_leaves(tn_value result);
+/* The leaves of a value. Fails, naming `what`, for a spec or a leaked tracer. */
+Values usable_leaves(const char *what, tn_value value);
 
 /* A function, to be called on leaves. */
 typedef struct {

@@ -39,7 +39,7 @@ static tn_value move_examples(tn_value x, int64_t from, int64_t to) {
 }
 
 static Batched gather_examples(const Vmap *vmap, tn_value args, int64_t *size) {
-    Values leaves = values_of_leaves(args);
+    Values leaves = usable_leaves("tn_vmap", args);
     int64_t *axes = values_ok(leaves) ? axes_by_leaf("in_axes", vmap->in_axes, args) : NULL;
     bool *batched = axes ? marks_new(leaves.count, false) : NULL;
     if (!batched) return all_batched(FAILED_VALUES);
