@@ -19,17 +19,6 @@ static tn_value element(tn_value vector, int index) {
 
 static tn_value u64(int64_t number) { return op_integer(TN_U64, number); }
 
-/* The low word comes first. */
-static void split_words(tn_value wide, tn_value words[2]) {
-    words[0] = op_convert(wide, TN_U32);
-    words[1] = op_convert(apply(PRIM_SHIFT_RIGHT_LOGICAL, wide, u64(32)), TN_U32);
-}
-
-static tn_value join_words(const tn_value words[2]) {
-    return op_binary(PRIM_OR, op_convert(words[0], TN_U64),
-                     apply(PRIM_SHIFT_LEFT, op_convert(words[1], TN_U64), u64(32)));
-}
-
 /* Takes `run` elements from each part in turn, into a vector. */
 static tn_value interleave(int count, tn_value *parts, int64_t run) {
     int64_t size = max_of(tn_size(parts[0]), 0);
@@ -39,7 +28,7 @@ static tn_value interleave(int count, tn_value *parts, int64_t run) {
 
 /* Hashes `count` counters from `first` on. */
 static void threefry_blocks(const tn_value key[2], tn_value first, int64_t count, tn_value words[2]) {
-    split_words(apply(PRIM_ADD, op_iota(TN_U64, TN_DIMS(count), 0), first), words);
+    op_split_words(apply(PRIM_ADD, op_iota(TN_U64, TN_DIMS(count), 0), first), words);
     op_threefry(key, words);
 }
 
@@ -56,11 +45,11 @@ static int pairing_axis(const Shape *shape) {
 /* Both generators advance `state`, a u64 scalar for each entry, and give the elements in order, as u32 or u64. */
 static tn_value threefry_bits(tn_value *state, const Shape *shape) {
     tn_value key[2], words[2], counter = state[1];
-    split_words(state[0], key);
+    op_split_words(state[0], key);
     if (dtypes[shape->dtype].bytes == 8) {
         state[1] = op_binary(PRIM_ADD, counter, u64(shape_count(shape)));
         threefry_blocks(key, counter, shape_count(shape), words);
-        return join_words(words);
+        return op_join_words(words);
     }
     int axis = pairing_axis(shape);
     int64_t size = shape->rank ? shape->dims[axis] : 1, pairs = divide_up(size, 2);
@@ -79,7 +68,7 @@ static tn_value philox(const tn_value key[2], tn_value block) {
         tn_value next[4], before = block;
         for (int half = 0; half < 2; half++) {
             tn_value product[2], factor = op_convert(tn_at(block, 2 - 2 * half), TN_U64);
-            split_words(apply(PRIM_MUL, factor, u64(multipliers[1 - half])), product);
+            op_split_words(apply(PRIM_MUL, factor, u64(multipliers[1 - half])), product);
             tn_value round_key = op_binary(PRIM_ADD, key[half], op_integer(TN_U32, round * key_steps[half]));
             next[2 * half] = apply(PRIM_XOR, op_binary(PRIM_XOR, product[1], tn_at(block, 2 * half + 1)), round_key);
             next[2 * half + 1] = product[0];
@@ -101,14 +90,14 @@ static tn_value philox_bits(tn_value *state, const Shape *shape) {
     int per_block = dtypes[shape->dtype].bytes == 8 ? 2 : 4;
     int64_t blocks = divide_up(shape_count(shape), per_block);
     tn_value key[2], counters[2], words[4];
-    split_words(state[0], key);
+    op_split_words(state[0], key);
     add_wide(state + 1, op_iota(TN_U64, TN_DIMS(blocks), 0), counters);
     add_wide(state + 1, u64(blocks), state + 1);
-    split_words(counters[0], words);
-    split_words(counters[1], words + 2);
+    op_split_words(counters[0], words);
+    op_split_words(counters[1], words + 2);
     tn_value block = philox(key, tn_list(4, words));
     for (int i = 0; i < 4; i++) words[i] = tn_at(block, i);
-    for (int i = 0; per_block == 2 && i < 2; i++) words[i] = join_words(words + 2 * i);
+    for (int i = 0; per_block == 2 && i < 2; i++) words[i] = op_join_words(words + 2 * i);
     return op_slice_axis(interleave(per_block, words, 1), 0, 0, shape_count(shape));
 }
 
@@ -149,7 +138,7 @@ static tn_value fresh_fractions(const Shape *shape) {
     tn_dtype dtype = dtypes[shape->dtype].compute;
     tn_value words[2];
     fresh_words(shape, words);
-    tn_value bits = dtype == TN_F64 ? join_words(words) : words[0];
+    tn_value bits = dtype == TN_F64 ? op_join_words(words) : words[0];
     int spare_bits = 8 * dtypes[dtype].bytes - precision_of(dtype);
     bits = apply(PRIM_SHIFT_RIGHT_LOGICAL, bits, op_integer(dtype == TN_F64 ? TN_U64 : TN_U32, spare_bits));
     return apply(PRIM_MUL, op_convert(bits, dtype), op_scalar(dtype, ldexp(1, -precision_of(dtype))));
@@ -170,7 +159,7 @@ static tn_value uniform_integers(const Shape *shape, tn_value low, tn_value high
     fresh_words(shape, words);
     tn_value range = op_binary(PRIM_SUB, op_convert(high, TN_U64), first);
     range = op_select(op_binary(PRIM_LT, low, high), range, u64(1));
-    return op_convert(apply(PRIM_ADD, apply(PRIM_REM, join_words(words), range), first), shape->dtype);
+    return op_convert(apply(PRIM_ADD, apply(PRIM_REM, op_join_words(words), range), first), shape->dtype);
 }
 
 static tn_value uniform(const Shape *shape, tn_value low, tn_value high) {

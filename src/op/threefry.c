@@ -13,6 +13,16 @@ static tn_value with_number(Prim prim, tn_value x, int64_t number) {
     return with_word(prim, x, op_integer(TN_U32, number));
 }
 
+void op_split_words(tn_value wide, tn_value words[2]) {
+    words[0] = op_convert(wide, TN_U32);
+    words[1] = op_convert(with_word(PRIM_SHIFT_RIGHT_LOGICAL, wide, op_integer(TN_U64, 32)), TN_U32);
+}
+
+tn_value op_join_words(const tn_value words[2]) {
+    tn_value high = with_word(PRIM_SHIFT_LEFT, op_convert(words[1], TN_U64), op_integer(TN_U64, 32));
+    return op_binary(PRIM_OR, op_convert(words[0], TN_U64), high);
+}
+
 /* Hands both words out of the scope, so that eager intermediates go round by round. */
 static void close_with_words(tn_scope scope, tn_value words[2]) {
     tn_value pair = tn_close_with(scope, tn_list(2, words));
@@ -41,7 +51,7 @@ static void inject_key(tn_value words[2], const tn_value schedule[3], int count)
     close_with_words(scope, words);
 }
 
-void op_threefry(const tn_value key[2], tn_value words[2]) {
+static void hash_words(const tn_value key[2], tn_value words[2]) {
     static const int rotations[8] = {13, 15, 26, 6, 17, 29, 16, 24};
     enum { ROUNDS = 20, KEY_PARITY = 0x1BD11BDA };
     tn_scope scope = tn_open();
@@ -53,4 +63,29 @@ void op_threefry(const tn_value key[2], tn_value words[2]) {
         if (round % 4 == 0) inject_key(words, schedule, round / 4);
     }
     close_with_words(scope, words);
+}
+
+/* Gets the key and the counter words, and gives the hash as one u64, since a map has one result. */
+static tn_value hash_scalars(tn_value args, void *data) {
+    (void)data;
+    tn_value words[2] = {tn_at(args, 2), tn_at(args, 3)};
+    hash_words((tn_value[]){tn_at(args, 0), tn_at(args, 1)}, words);
+    return op_join_words(words);
+}
+
+/* Eagerly, each of the hash's steps would be a pass over memory. A map does them all on a block while it is in cache.
+ */
+static void hash_by_map(const tn_value key[2], tn_value words[2]) {
+    tn_scope scope = tn_open();
+    const Shape word = {.dtype = TN_U32};
+    Graph *region = stage_closed(NULL, 4, (const Shape *[]){&word, &word, &word, &word}, hash_scalars, NULL);
+    Op map = {.prim = PRIM_MAP, .constant_count = 2, .region_count = 1, .regions = &region};
+    op_split_words(region ? BIND(&map, key[0], key[1], words[0], words[1]) : value_failed(), words);
+    close_with_words(scope, words);
+}
+
+void op_threefry(const tn_value key[2], tn_value words[2]) {
+    enum { FEWEST_WORDS_TO_MAP = 1 << 18 };
+    bool maps = !trace_is_staging() && !tn_rank(key[0]) && !tn_rank(key[1]) && tn_size(words[0]) >= FEWEST_WORDS_TO_MAP;
+    (maps ? hash_by_map : hash_words)(key, words);
 }

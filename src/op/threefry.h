@@ -8,4 +8,8 @@
  * those sizes too. Frees its intermediates. On failure the words are errors. */
 void op_threefry(const tn_value key[2], tn_value words[2]);
 
+/* Between u64 and its two u32 words, the low one first. These leave their intermediates to the caller's scope. */
+void op_split_words(tn_value wide, tn_value words[2]);
+tn_value op_join_words(const tn_value words[2]);
+
 #endif

@@ -44,6 +44,15 @@ TEST(threefry_bits) {
                  0);
 }
 
+TEST(long_threefry_runs_match_short_ones) {
+    enum { LONG = 270001, TAIL = 11 };
+    tn_value all = tn_at(generate(TN_RNG_THREEFRY, TN_U64, TN_DIMS(LONG)), 1);
+    tn_value tail =
+        tn_rng_bit_generator(TN_RNG_THREEFRY, U64S(TN_DIMS(2), key, counter + LONG - TAIL), TN_U64, TN_DIMS(TAIL));
+    assert_value(tn_slice_in_dim(all, 0, 0, 2, 1), U64S(TN_DIMS(2), 0xe19a60b4b0f4215b, 0xacf8c4dc0b3d7494), 0);
+    assert_value(tn_slice_in_dim(all, 0, LONG - TAIL, LONG, 1), tn_at(tail, 1), 0);
+}
+
 TEST(philox_bits) {
     assert_value(generate(TN_RNG_DEFAULT, TN_U32, TN_DIMS(3, 3)),
                  outcome(1, U32S(TN_DIMS(3, 3), 0xa485194, 0x41c5f806, 0xd6822fee, 0x3885a3d4, 0x41eb59f3, 0x307385e0,
@@ -134,6 +143,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threefry_hash_gives_the_published_vector),
         cmocka_unit_test(threefry_bits),
+        cmocka_unit_test(long_threefry_runs_match_short_ones),
         cmocka_unit_test(philox_bits),
         cmocka_unit_test(generators_in_every_mode),
         cmocka_unit_test(distributions),
