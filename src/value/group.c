@@ -65,8 +65,11 @@ static bool admit(Group *group, const Object *member) {
     if (member->kind == OBJECT_GROUP) group->depth = (int)max_of(group->depth, ((const Group *)member)->depth + 1);
     if (group->depth > TN_MAX_NESTING)
         return fail(TN_ERROR_UNSUPPORTED, "groups can nest at most %d deep", TN_MAX_NESTING);
-    return !__builtin_add_overflow(group->leaf_count, tree_leaf_count(member), &group->leaf_count) ||
-           fail(TN_ERROR_UNSUPPORTED, "a group can hold at most %d tensors", INT_MAX);
+    int inside = member->kind == OBJECT_GROUP ? ((const Group *)member)->descendants : 0;
+    if (__builtin_add_overflow(group->descendants, (int64_t)inside + 1, &group->descendants))
+        return fail(TN_ERROR_UNSUPPORTED, "a group can hold at most %d members, nested ones included", INT_MAX);
+    group->leaf_count += tree_leaf_count(member);
+    return true;
 }
 
 Group *group_seal(Group *group) {

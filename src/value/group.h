@@ -12,7 +12,7 @@ typedef struct Names Names;
 typedef struct {
     Object object;
     Names *names; /* NULL for a list */
-    int count, leaf_count, depth;
+    int count, leaf_count, depth, descendants;
     Object *members[];
 } Group;
 
