@@ -1,0 +1,3 @@
+/* Checks the table of the same name against JAX and NumPy. */
+#define CASES "array/array.def"
+#include "support/cases_main.h"
