@@ -5,8 +5,8 @@
 
 #include "command.h"
 
-static const Command *const commands[] = {
-    &run_command, &bench_command, &explain_command, &print_command, &inspect_command, &convert_command, NULL};
+static const Command *const commands[] = {&run_command,  &bench_command,   &explain_command, &print_command,
+                                          &grad_command, &inspect_command, &convert_command, NULL};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: tenon COMMAND [ARGUMENT...] [OPTION...]\n\nCommands:\n", stream);
@@ -29,7 +29,8 @@ static void print_help(const Command *command) {
     printf("Usage: tenon %s %s [OPTION...]\n%s.\n\n", command->name, command->operand_names, command->summary);
     for (int i = 0; i < count_options(command); i++) {
         const Option *option = command->options[i];
-        int width = printf("  --%s %s", option->name, option->value_name ? option->value_name : "");
+        int width = option->letter ? printf("  -%c,", option->letter) : printf(" ");
+        width += printf(" --%s %s", option->name, option->value_name ? option->value_name : "");
         printf("%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", option->help);
     }
 }
@@ -38,17 +39,23 @@ static void print_help(const Command *command) {
 static ExitCode run(const Command *command, int count, char **arguments) {
     enum { FIRST_OPTION = 256 };
     struct option known[MAX_OPTIONS + 2] = {{"help", no_argument, NULL, 'h'}};
-    for (int i = 0; i < count_options(command); i++)
+    char letters[3 + 2 * MAX_OPTIONS] = ":h", *next_letter = letters + strlen(letters);
+    for (int i = 0; i < count_options(command); i++) {
+        const Option *option = command->options[i];
         known[i + 1] =
-            (struct option){command->options[i]->name,
-                            command->options[i]->value_name ? required_argument : no_argument, NULL, FIRST_OPTION + i};
+            (struct option){option->name, option->value_name ? required_argument : no_argument, NULL, FIRST_OPTION + i};
+        if (option->letter) *next_letter++ = option->letter;
+        if (option->letter && option->value_name) *next_letter++ = ':';
+    }
     Invocation invocation = {command};
-    for (int found; (found = getopt_long(count, arguments, ":h", known, NULL)) != -1;) {
+    for (int found; (found = getopt_long(count, arguments, letters, known, NULL)) != -1;) {
         if (found == 'h') {
             print_help(command);
             return EXIT_OK;
         }
         if (found == ':') return complain(EXIT_USAGE, "%s needs a value", arguments[optind - 1]);
+        for (int i = 0; i < count_options(command); i++)
+            if (found == command->options[i]->letter) found = FIRST_OPTION + i;
         if (found < FIRST_OPTION) {
             char letter[] = {'-', (char)optopt, '\0'};
             return complain(EXIT_USAGE, "%s has no option %s; see 'tenon %s --help'", command->name,

@@ -28,3 +28,7 @@ if(NOT TENON_SANITIZE)
            COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_C_COMPILER})
   set_tests_properties(install_test PROPERTIES TIMEOUT 600 ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endif()
+
+add_test(NAME transform_command_test COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/transform/command_test.sh
+                                             $<TARGET_FILE:tenon_cli>)
+set_tests_properties(transform_command_test PROPERTIES ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)

@@ -102,7 +102,7 @@ static Duals lu_jvp(const Forward *forward) {
     tn_value lower = triangle(PRIM_GT, resize_end(results.at[0], rows, rows));
     lower = op_select(places(PRIM_EQ, lower), op_full_like(lower, 1), lower);
     tn_value upper = triangle(PRIM_LE, resize_end(results.at[0], columns, columns));
-    if (rows < columns) {
+    if (rows < columns && value_peek(upper)) {
         tn_value added = with_number(PRIM_GE, op_iota(TN_I32, dims_of(upper), shape->rank - 2), (double)rows);
         upper = op_select(both(added, places(PRIM_EQ, upper)), op_full_like(upper, 1), upper);
     }

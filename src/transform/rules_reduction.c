@@ -64,8 +64,8 @@ static Values reduce_as_tree(Values operands, const void *data) {
     Axes order = axes_except(dims.count, axes_ints(&kept), ints_zeros(0)), reduced_dims = axes_pick(dims, op->axes);
     axes_extend(&order, axes_ints(&kept));
     int64_t length = ints_product(axes_ints(&reduced_dims)), width = ints_product(axes_ints(&kept_dims));
-    Values rows = values_new(count), totals = values_new(count);
-    for (int i = 0; totals.at && i < rows.count; i++) {
+    Values totals = JOIN(operands), rows = values_take(&totals, count);
+    for (int i = 0; i < rows.count; i++) {
         rows.at[i] = op_reshape(op_transpose(operands.at[i], axes_ints(&order)), TN_DIMS(length, width));
         totals.at[i] = op_fill(operands.at[count + i], TN_DIMS(1, width));
     }
@@ -73,7 +73,7 @@ static Values reduce_as_tree(Values operands, const void *data) {
         Values pairs = combine(op, slice_steps(rows, 0, length - 1, 2), slice_steps(rows, 1, length, 2));
         rows = length % 2 ? join_steps(pairs, slice_steps(rows, length - 1, length, 1)) : pairs;
     }
-    if (length || !rows.at) totals = combine(op, totals, rows);
+    if (length) totals = combine(op, totals, rows);
     for (int i = 0; i < totals.count; i++) totals.at[i] = op_reshape(totals.at[i], axes_ints(&kept_dims));
     return totals;
 }

@@ -49,7 +49,7 @@ static void every_failed_allocation_is_an_error_with_no_leak(void **state) {
         tn_value args = random_operands(&seed, chosen->operands), batch = tn_map_leaves(1, &args, as_one_example, NULL);
         for (Pass pass = 0; pass < (strcmp(chosen->name, "mul") == 0 ? PASS_COUNT : JACOBIAN); pass++) {
             int64_t total = run_failing(pass, chosen, pass == BATCHED ? batch : args, 0);
-            int64_t stride = pass == JACOBIAN || getenv("ALL") ? 1 : divide_up(total, MOST_TRIES);
+            int64_t stride = pass == JACOBIAN ? 1 : divide_up(total, MOST_TRIES);
             for (int64_t fail_at = 1 + random_below(&seed, stride); fail_at <= total; fail_at += stride)
                 run_failing(pass, chosen, pass == BATCHED ? batch : args, fail_at);
         }

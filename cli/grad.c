@@ -1,0 +1,88 @@
+/* tenon grad: writes the program that gives another's first result and its gradients. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "program.h"
+
+static const Option wrt_option = {"wrt", "N,...", "the arguments to differentiate, counted from 0 (default: 0)"};
+static const Option output_option = {"output", "FILE", "where to write the program (default: standard output)", 'o'};
+
+static bool is_float(tn_dtype dtype) { return dtype >= TN_F16 && dtype <= TN_F64; }
+
+static ExitCode check_position(tn_value arguments, tn_ints earlier, long position) {
+    if (position >= tn_length(arguments))
+        return complain(EXIT_USAGE, "--wrt: the program takes %d arguments, so it has no argument %ld",
+                        tn_length(arguments), position);
+    tn_value argument = tn_at(arguments, (int)position);
+    if (tn_dtype_of(argument) < TN_F16)
+        return complain(EXIT_USAGE, "--wrt: argument %ld is %s, which has no gradient", position, tn_format(argument));
+    for (int i = 0; i < earlier.count; i++)
+        if (earlier.at[i] == position) return complain(EXIT_USAGE, "--wrt: argument %ld is listed twice", position);
+    return EXIT_OK;
+}
+
+/* `positions` has room for one for each argument. */
+static ExitCode read_positions(const char *list, tn_value arguments, int64_t *positions, int *count) {
+    for (const char *next = list;;) {
+        next += strspn(next, " ");
+        size_t digits = strspn(next, "0123456789");
+        const char *end = next + digits + strspn(next + digits, " ");
+        if (!digits || (*end && *end != ','))
+            return complain(EXIT_USAGE, "--wrt needs positions such as 0,2, not '%s'", list);
+        long position = strtol(next, NULL, 10);
+        ExitCode code = check_position(arguments, tn_ints_of(*count, positions), position);
+        if (code) return code;
+        positions[(*count)++] = position;
+        if (!*end) return EXIT_OK;
+        next = end + 1;
+    }
+}
+
+static ExitCode check_first_result(const char *path, tn_function program) {
+    tn_value results = tn_leaves(tn_computation_result(program));
+    if (tn_check(results)) return report(tn_check(results));
+    if (!tn_length(results)) return complain(EXIT_BAD_FILE, "%s has no result to differentiate", path);
+    tn_value first = tn_at(results, 0);
+    if (tn_rank(first) == 0 && is_float(tn_dtype_of(first))) return EXIT_OK;
+    return complain(EXIT_BAD_FILE, "%s: the first result must be a float scalar, but is %s", path, tn_format(first));
+}
+
+static tn_value first_result(tn_value args, void *program) {
+    return tn_at(tn_leaves(tn_call(*(tn_function *)program, args)), 0);
+}
+
+static ExitCode write_text(tn_value text, const char *path) {
+    if (tn_check(text) || !path || strcmp(path, "-") == 0) return print_text(text);
+    FILE *file = fopen(path, "w");
+    bool written = file && fputs(tn_static_text_of(text), file) >= 0;
+    if (file && fclose(file) != 0) written = false;
+    return written ? EXIT_OK : complain(EXIT_BAD_FILE, "cannot write %s: %s", path, strerror(errno));
+}
+
+static ExitCode grad(const Invocation *invocation) {
+    Program program;
+    ExitCode code = program_open(invocation, INPUTS_SPECS, &program);
+    if (!code) code = check_first_result(invocation->operands[0], program.function);
+    if (code) return code;
+    const char *list = option_text(invocation, &wrt_option);
+    int64_t *positions = calloc((size_t)tn_length(program.arguments) + 1, sizeof *positions);
+    if (!positions) return complain(EXIT_FAILED, "out of memory");
+    tn_grad_options options = {.size = sizeof options, .arguments = {0, positions}};
+    code = read_positions(list ? list : "0", program.arguments, positions, &options.arguments.count);
+    if (!code) {
+        tn_function gradient = tn_value_and_grad_with(tn_fn(first_result, &program.function), &options);
+        code = write_text(tn_stablehlo_text(gradient, program.arguments), option_text(invocation, &output_option));
+    }
+    free(positions);
+    return code;
+}
+
+const Command grad_command = {
+    .name = "grad",
+    .summary = "Differentiate a program whose first result is a scalar",
+    .operand_names = "PROGRAM.mlir",
+    .operand_count = 1,
+    .options = {&wrt_option, &output_option, &entry_option},
+    .run = grad,
+};
