@@ -1,17 +1,21 @@
 #include "array/apply.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "interpret/elementwise.h"
 #include "ir/infer.h"
 
 /* Below this many elements a run, copying an operand out to full size beats a call for each run. */
 enum { SHORTEST_RUN = 32 };
+/* A row that stands for many is repeated to fill this many bytes. */
+enum { TILE_BYTES = 4096 };
 
 /* A walk over a result in runs along which each operand is either dense or one repeated element. */
 typedef struct {
     int outer_rank;
     int64_t length;
+    int tiled; /* the operand that is one short row while all the others are full-sized, or -1 */
     ElementwiseOperand operands[MAX_ELEMENTWISE_OPERANDS];
     int64_t byte_strides[MAX_ELEMENTWISE_OPERANDS][TN_MAX_RANK];
 } Runs;
@@ -37,6 +41,31 @@ static void plan_runs(Runs *runs, int count, const Tensor *const *tensors, tn_in
         }
         runs->length *= dims.at[axis];
     }
+}
+
+static int find_tiled(const Runs *runs, int count, const Tensor *const *tensors, tn_ints dims) {
+    for (int row = 0; count == 2 && runs->outer_rank && runs->length && row < count; row++) {
+        const Shape *shape = &tensors[row]->shape;
+        if (!runs->operands[row].repeated && shape_count(shape) == runs->length &&
+            2 * shape_bytes(shape) <= TILE_BYTES && ints_equal(shape_dims(&tensors[1 - row]->shape), dims))
+            return row;
+    }
+    return -1;
+}
+
+static void execute_tiled(Runs *runs, const Op *op, Tensor *result) {
+    _Alignas(BUFFER_ALIGNMENT) char tile[TILE_BYTES];
+    ElementwiseOperand *row = &runs->operands[runs->tiled], *full = &runs->operands[1 - runs->tiled];
+    int64_t total = shape_count(&result->shape), size = dtypes[row->dtype].bytes, length = 0;
+    for (; length < total && (length + runs->length) * size <= TILE_BYTES; length += runs->length)
+        memcpy(tile + length * size, row->data, (size_t)(runs->length * size));
+    row->data = tile;
+    for (int64_t start = 0; start < total; start += length) {
+        char *out = (char *)result->data + start * dtypes[result->shape.dtype].bytes;
+        interpret_elementwise(op, runs->operands, result->shape.dtype, out, min_of(length, total - start));
+        full->data = (const char *)full->data + min_of(length, total - start) * size;
+    }
+    row->data = NULL;
 }
 
 static void execute_runs(Runs *runs, const Op *op, int count, Tensor *result) {
@@ -68,25 +97,39 @@ static tn_value run_unbroadcast(Runs *runs, const Op *op, int count, const Tenso
     if (!infer_shapes(op, count, operands, &shape)) return value_failed();
     for (shape.rank = 0; shape.rank < dims.count; shape.rank++) shape.dims[shape.rank] = dims.at[shape.rank];
     Tensor *result = shape_check(prims[op->prim].name, &shape) ? tensor_new(&shape) : NULL;
-    if (result) execute_runs(runs, op, count, result);
+    if (result && runs->tiled >= 0) execute_tiled(runs, op, result);
+    else if (result) execute_runs(runs, op, count, result);
     return value_take(result);
 }
 
-static bool run_on_host_now(int count, const tn_value *operands, const Tensor **tensors) {
-    for (int i = 0; i < count; i++) {
-        tensors[i] = (const Tensor *)value_peek(operands[i]);
+/* Whether bind_op would run an operation on these at once, in host memory. Only then may it be bypassed. */
+static bool runs_on_host_now(int count, const Tensor *const *tensors) {
+    for (int i = 0; i < count; i++)
         if (!tensors[i] || tensors[i]->object.kind != OBJECT_TENSOR || !tensors[i]->data || tensors[i]->device)
             return false;
-    }
     return !trace_is_staging();
 }
 
+/* For strong operands of one shape, whose type the primitive takes. */
+static tn_value bind_alike(const Op *op, int count, const tn_value *operands, const Tensor *const *tensors) {
+    if (!prims[op->prim].arity || prims[op->prim].result != RESULT_SAME || !runs_on_host_now(count, tensors))
+        return bind_op(op, count, operands);
+    const Shape *shape = &tensors[0]->shape;
+    ElementwiseOperand elements[] = {{tensors[0]->data, shape->dtype}, {tensors[count - 1]->data, shape->dtype}};
+    Tensor *result = tensor_new(shape);
+    if (result) interpret_elementwise(op, elements, shape->dtype, result->data, shape_count(shape));
+    return value_take(result);
+}
+
 static tn_value bind_broadcast(const Op *op, int count, tn_value *operands, tn_ints dims) {
-    const Tensor *tensors[MAX_ELEMENTWISE_OPERANDS];
-    if (run_on_host_now(count, operands, tensors)) {
+    const Tensor *tensors[MAX_ELEMENTWISE_OPERANDS] = {NULL};
+    for (int i = 0; i < count; i++) tensors[i] = (const Tensor *)value_peek(operands[i]);
+    if (runs_on_host_now(count, tensors)) {
         Runs runs;
         plan_runs(&runs, count, tensors, dims);
-        if (runs.length >= SHORTEST_RUN || !runs.outer_rank) return run_unbroadcast(&runs, op, count, tensors, dims);
+        runs.tiled = find_tiled(&runs, count, tensors, dims);
+        if (runs.length >= SHORTEST_RUN || !runs.outer_rank || runs.tiled >= 0)
+            return run_unbroadcast(&runs, op, count, tensors, dims);
     }
     for (int i = 0; i < count; i++) operands[i] = broadcast_trailing(operands[i], dims);
     return bind_op(op, count, operands);
@@ -138,6 +181,7 @@ static tn_value apply_to_leaves(const tn_value *leaves, void *function) { return
 
 tn_value elementwise_apply(const Elementwise *function, const tn_value *operands) {
     const Shape *shapes[MAX_ELEMENTWISE_OPERANDS];
+    const Tensor *tensors[MAX_ELEMENTWISE_OPERANDS];
     bool alike = function->op != NULL;
     int i = 0;
     do {
@@ -146,8 +190,10 @@ tn_value elementwise_apply(const Elementwise *function, const tn_value *operands
             return tree_map(function->name, function->count, operands, apply_to_leaves, (void *)function);
         if (array->object.kind != OBJECT_TENSOR && !array_check_usable(function->name, array)) return value_failed();
         shapes[i] = &array->shape;
+        tensors[i] = (const Tensor *)array;
         alike = alike && !shapes[i]->weak && (!i || shape_equal(shapes[0], shapes[i]));
     } while (++i < function->count);
-    if (alike && dtype_is(shapes[0]->dtype, function->classes)) return bind_op(function->op, function->count, operands);
+    if (alike && dtype_is(shapes[0]->dtype, function->classes))
+        return bind_alike(function->op, function->count, operands, tensors);
     return apply_promoted(function, operands, shapes);
 }

@@ -17,49 +17,26 @@ tn_value compose_end(const char *operation, tn_scope scope, tn_value result) {
     return tn_close_with(scope, value_failed());
 }
 
-static bool count_from_start(int64_t *axis, int rank) {
+static bool count_from_start(int *axis, int rank) {
     if (*axis < -rank || *axis >= rank) return false;
     if (*axis < 0) *axis += rank;
     return true;
 }
 
-static bool resolve(const Shape *shape, int64_t *axis) {
-    return count_from_start(axis, shape->rank) || fail_argument("%s has no axis %" PRId64, SHAPE_TEXT(shape), *axis);
-}
-
 bool axis_resolve(const Shape *shape, int *axis) {
-    int64_t resolved = *axis;
-    if (!resolve(shape, &resolved)) return false;
-    *axis = (int)resolved;
-    return true;
+    return count_from_start(axis, shape->rank) || fail_argument("%s has no axis %d", SHAPE_TEXT(shape), *axis);
 }
 
 bool new_axis_resolve(const Shape *shape, int *axis) {
-    int64_t resolved = *axis;
-    if (!count_from_start(&resolved, shape->rank + 1))
-        return fail_argument("a new axis of %s cannot be at position %d", SHAPE_TEXT(shape), *axis);
-    *axis = (int)resolved;
-    return true;
+    return count_from_start(axis, shape->rank + 1) ||
+           fail_argument("a new axis of %s cannot be at position %d", SHAPE_TEXT(shape), *axis);
 }
 
 bool axes_resolve(const Shape *shape, tn_ints given, Axes *axes) {
     if (given.count == TN_ALL_AXES.count) given = ints_range(0, shape->rank);
-    if (!ints_check("axes", given)) return false;
-    axes->count = 0;
-    for (int i = 0; i < given.count; i++) {
-        int64_t axis = given.at[i];
-        if (!resolve(shape, &axis)) return false;
-        if (ints_contain(axes_ints(axes), axis))
-            return fail_argument("%s names axis %" PRId64 " of %s twice", INTS_TEXT(given), axis, SHAPE_TEXT(shape));
-        axes_add(axes, axis);
-    }
-    return true;
-}
-
-bool ints_check(const char *what, tn_ints ints) {
-    if (ints.count < 0 || (ints.count && !ints.at)) return fail_argument("the list of %s is not a valid list", what);
-    return ints.count <= TN_MAX_RANK || fail(TN_ERROR_UNSUPPORTED, "got %d %s, but a tensor can have at most %d axes",
-                                             ints.count, what, TN_MAX_RANK);
+    if (axis_list_read(NULL, "axes", given, shape->rank, axes)) return true;
+    failure_prefix("for %s", SHAPE_TEXT(shape));
+    return false;
 }
 
 bool class_check(const char *what, const Shape *shape, int classes, const char *expected) {

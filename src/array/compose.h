@@ -9,6 +9,7 @@
 #include <tenon/tensor.h>
 
 #include "array/promote.h"
+#include "op/operands.h"
 
 /* The body of a public function. The arguments after `expression` point to its tensor operands, which are checked and
  * made strong in place. Then `expression` runs in a scope of its own, which frees its intermediates. */
@@ -31,8 +32,6 @@ bool axis_resolve(const Shape *shape, int *axis);
 bool new_axis_resolve(const Shape *shape, int *axis);
 /* The same for a list of distinct axes, or TN_ALL_AXES. */
 bool axes_resolve(const Shape *shape, tn_ints given, Axes *axes);
-/* Refuses a list that is NULL, or longer than any tensor's. */
-bool ints_check(const char *what, tn_ints ints);
 /* Refuses a tensor whose type is not of these classes. `expected` says what it should be. */
 bool class_check(const char *what, const Shape *shape, int classes, const char *expected);
 /* The same for the type and sizes of a tensor that is about to be made. */

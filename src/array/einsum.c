@@ -97,7 +97,7 @@ static bool parse_output(Equation *equation, const char *text) {
             return fail_argument("the output's '%c' must be in an operand, and in the output only once",
                                  letters[output->at[i]]);
     if (ellipsis >= 0) expand_ellipsis(output, ellipsis, equation->ellipsis_rank);
-    return ints_check("axes in the output", axes_ints(output));
+    return list_check(NULL, "axes in the output", axes_ints(output));
 }
 
 static bool parse(Equation *equation, const char *text, Values operands) {

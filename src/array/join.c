@@ -49,7 +49,7 @@ tn_value tn_split(tn_value x, int count, int axis) { return COMPOSE(split(x, cou
 
 static tn_value split_at(tn_value x, tn_ints positions, int axis) {
     if (!axis_resolve(shape_of(x), &axis) ||
-        !ints_check("positions", (tn_ints){(int)min_of(positions.count, 1), positions.at}))
+        !list_check(NULL, "positions", (tn_ints){(int)min_of(positions.count, 1), positions.at}))
         return value_failed();
     Values parts = new_parts((int64_t)positions.count + 1);
     for (int i = 0; parts.at && i < parts.count; i++)

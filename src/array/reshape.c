@@ -2,7 +2,7 @@
 #include "array/compose.h"
 
 static tn_value reshape(tn_value x, tn_ints given) {
-    if (!ints_check("sizes", given)) return value_failed();
+    if (!list_check(NULL, "sizes", given)) return value_failed();
     Axes dims = axes_from(given);
     int unknown = ints_find(given, -1);
     if (unknown >= 0) dims.at[unknown] = 1;
@@ -121,7 +121,7 @@ static tn_value stretch(tn_value x, int axis, int64_t copies, bool each_element)
 }
 
 static tn_value tile(tn_value x, tn_ints copies) {
-    if (!ints_check("counts", copies)) return value_failed();
+    if (!list_check(NULL, "counts", copies)) return value_failed();
     Axes dims = axes_from(ints_ones((int)max_of(copies.count - tn_rank(x), 0)));
     axes_extend(&dims, tn_dims_of(x));
     x = op_reshape(x, axes_ints(&dims));
@@ -136,7 +136,7 @@ tn_value tn_repeat(tn_value x, int64_t copies, int axis) {
 }
 
 static bool check_padding(const Shape *shape, tn_ints widths) {
-    if (!ints_check("widths", widths)) return false;
+    if (!list_check(NULL, "widths", widths)) return false;
     bool fits = widths.count == shape->rank;
     for (int axis = 0; axis < widths.count; axis++)
         fits = fits && widths.at[axis] >= 0 && widths.at[axis] <= SHAPE_MAX_ELEMENTS;

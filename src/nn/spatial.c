@@ -13,7 +13,7 @@ typedef struct {
 } Geometry;
 
 static bool spell_out(const char *what, tn_ints given, tn_ints otherwise, Axes *full) {
-    if (!ints_check(what, given)) return false;
+    if (!list_check(NULL, what, given)) return false;
     if (given.count > 1 && given.count != otherwise.count)
         return fail_argument("the %s %s need one entry, or one for each of the %d spatial axes", what, INTS_TEXT(given),
                              otherwise.count);

@@ -11,17 +11,20 @@ Phrase part_phrase(const char *operation, const char *part) {
     return phrase;
 }
 
+/* The arguments of a message's leading "%s%s". */
+#define PREFIX(operation) (operation) ? (operation) : "", (operation) ? ": " : ""
+
 bool list_check(const char *operation, const char *what, tn_ints list) {
-    if (list.count < 0) return fail_argument("%s: the list of %s has a negative length", operation, what);
-    if (list.count && !list.at) return fail_argument("%s: the list of %s is NULL", operation, what);
+    if (list.count < 0) return fail_argument("%s%sthe list of %s has a negative length", PREFIX(operation), what);
+    if (list.count && !list.at) return fail_argument("%s%sthe list of %s is NULL", PREFIX(operation), what);
     return list.count <= TN_MAX_RANK ||
-           fail(TN_ERROR_UNSUPPORTED, "%s: the list of %s is too long; a tensor can have at most %d axes", operation,
-                what, TN_MAX_RANK);
+           fail(TN_ERROR_UNSUPPORTED, "%s%sthe list of %s is too long; a tensor can have at most %d axes",
+                PREFIX(operation), what, TN_MAX_RANK);
 }
 
 static bool check_length(const char *operation, const char *what, tn_ints list, int length) {
-    return list.count == length || fail_argument("%s: the %s %s must have %d entr%s", operation, what, INTS_TEXT(list),
-                                                 length, length == 1 ? "y" : "ies");
+    return list.count == length || fail_argument("%s%sthe %s %s must have %d entr%s", PREFIX(operation), what,
+                                                 INTS_TEXT(list), length, length == 1 ? "y" : "ies");
 }
 
 bool list_read(const char *operation, const char *what, tn_ints list, int length, int64_t otherwise, Axes *read) {
@@ -38,10 +41,11 @@ bool axis_list_read(const char *operation, const char *what, tn_ints list, int r
     for (int i = 0; i < list.count; i++) {
         int64_t axis = list.at[i] < 0 ? list.at[i] + rank : list.at[i];
         if (axis < 0 || axis >= rank)
-            return fail_argument("%s: axis %" PRId64 " of the %s %s is out of range for rank %d", operation, list.at[i],
-                                 what, INTS_TEXT(list), rank);
+            return fail_argument("%s%saxis %" PRId64 " of the %s %s is out of range for rank %d", PREFIX(operation),
+                                 list.at[i], what, INTS_TEXT(list), rank);
         if (ints_contain(axes_ints(read), axis))
-            return fail_argument("%s: axis %" PRId64 " is twice in the %s %s", operation, axis, what, INTS_TEXT(list));
+            return fail_argument("%s%saxis %" PRId64 " is twice in the %s %s", PREFIX(operation), axis, what,
+                                 INTS_TEXT(list));
         axes_add(read, axis);
     }
     return true;

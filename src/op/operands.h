@@ -7,6 +7,8 @@
 /* "operation: part", to pass where an operation's name goes. */
 Phrase part_phrase(const char *operation, const char *part);
 
+/* In the next four, `operation` may be NULL, for a caller that puts its name before the message itself. */
+
 /* Fails for a negative count, a NULL pointer or more entries than a tensor has axes. */
 bool list_check(const char *operation, const char *what, tn_ints list);
 /* A list that must have `length` entries, or be empty to have `otherwise` for each. */

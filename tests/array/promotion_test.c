@@ -1,4 +1,4 @@
-/* The promotion table, and the memory and graphs that composed functions leave behind. */
+/* The promotion table, and broadcasting, and the memory and graphs that functions leave behind. */
 #include <string.h>
 
 #include "base/memory.h"
@@ -41,6 +41,32 @@ static void types_promote_as_in_jax(void **state) {
     assert_int_equal(tn_promote_types(TN_F32, (tn_dtype)77), TN_NO_DTYPE);
 }
 
+/* Counts from `first`, with each of the last `rank` sizes either that of `dims` or 1. */
+static tn_value random_operand(uint64_t *seed, const int64_t dims[3], int64_t first) {
+    int64_t own[3], count = 1;
+    int rank = (int)random_below(seed, 4);
+    for (int axis = 0; axis < rank; axis++) count *= own[axis] = random_below(seed, 3) ? dims[3 - rank + axis] : 1;
+    return tn_reshape(tn_arange(TN_I32, first, first + count, 1), tn_ints_of(rank, own));
+}
+
+static void eager_broadcasts_match_explicit_ones(void **state) {
+    (void)state;
+    static const int64_t sizes[] = {0, 1, 2, 3, 7, 32, 67};
+    uint64_t seed = 1;
+    for (int trial = 0; trial < 600; trial++) {
+        tn_scope scope = tn_open();
+        int64_t dims[3];
+        for (int axis = 0; axis < 3; axis++) dims[axis] = sizes[random_below(&seed, COUNT_OF(sizes))];
+        tn_value x = random_operand(&seed, dims, 0), y = random_operand(&seed, dims, 5), difference = tn_sub(x, y);
+        tn_value full_x = tn_broadcast_to(x, tn_dims_of(difference)),
+                 full_y = tn_broadcast_to(y, tn_dims_of(difference));
+        assert_value(difference, tn_sub(full_x, full_y), 0);
+        assert_value(tn_lt(x, y), tn_lt(full_x, full_y), 0);
+        assert_value(tn_where(x, y, tn_int(-1)), tn_where(full_x, full_y, tn_full_like(full_x, -1)), 0);
+        tn_close(scope);
+    }
+}
+
 static tn_value scale_and_shift(tn_value args, void *data) {
     (void)data;
     return tn_add(tn_mul(args, tn_scalar(0.1)), tn_int(3));
@@ -71,6 +97,7 @@ static void composed_functions_keep_only_their_result(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(types_promote_as_in_jax),
+                                       cmocka_unit_test(eager_broadcasts_match_explicit_ones),
                                        cmocka_unit_test(scalars_bring_no_wide_types_into_a_graph),
                                        cmocka_unit_test(composed_functions_keep_only_their_result)};
     return cmocka_run_group_tests(tests, NULL, NULL);
