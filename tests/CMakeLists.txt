@@ -22,6 +22,10 @@ foreach(source ${test_sources})
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endforeach()
 
+# The install test builds this itself. The target gives clang-tidy its flags.
+add_library(install_program OBJECT EXCLUDE_FROM_ALL install/program.c)
+target_link_libraries(install_program PRIVATE Tenon::tenon)
+
 # A sanitized library exports the sanitizer's names too, and needs its run-time library.
 if(NOT TENON_SANITIZE)
   add_test(NAME install_test

@@ -172,9 +172,8 @@ static tn_value apply_promoted(const Elementwise *function, const tn_value *oper
     tn_value promoted[MAX_ELEMENTWISE_OPERANDS];
     for (int i = 0; i < function->count; i++)
         promoted[i] = i || !function->has_condition ? convert_to(operands[i], type) : operands[i];
-    return tn_close_with(scope, function->formula
-                                    ? function->formula(promoted, function->data)
-                                    : bind_broadcast(function->op, function->count, promoted, axes_ints(&dims)));
+    return tn_close_with(scope, function->op ? bind_broadcast(function->op, function->count, promoted, axes_ints(&dims))
+                                             : function->formula(promoted, function->data));
 }
 
 static tn_value apply_to_leaves(const tn_value *leaves, void *function) { return elementwise_apply(function, leaves); }

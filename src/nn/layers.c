@@ -82,8 +82,8 @@ static tn_value batch_norm(tn_value x, tn_value scale, tn_value bias, tn_value s
         return value_failed();
     int axis = options.channels_first ? 1 : -1;
     if (!axis_resolve(shape, &axis)) return value_failed();
-    double epsilon = options.epsilon ? fmax(options.epsilon, 0) : 1e-5;
-    double momentum = options.momentum ? fmax(options.momentum, 0) : 0.9;
+    double epsilon = options.epsilon != 0 ? fmax(options.epsilon, 0) : 1e-5;
+    double momentum = options.momentum != 0 ? fmax(options.momentum, 0) : 0.9;
     tn_dtype dtype = working_dtype(shape->dtype);
     x = op_convert(x, dtype);
     scale = tn_kind_of(scale) == TN_KIND_NONE ? tn_ones(dtype, TN_DIMS(shape->dims[axis])) : op_convert(scale, dtype);
@@ -128,7 +128,7 @@ static tn_value attention(tn_value query, tn_value key, tn_value value, const tn
         return argument_error(
             "expected [..., queries, depth], [..., keys, depth] and [..., keys, outputs], but got %s, %s and %s",
             SHAPE_TEXT(shape_of(query)), SHAPE_TEXT(shape_of(key)), SHAPE_TEXT(shape_of(value)));
-    double scale = options.scale ? options.scale : 1 / sqrt((double)tn_dim(query, -1));
+    double scale = options.scale != 0 ? options.scale : 1 / sqrt((double)tn_dim(query, -1));
     tn_dtype dtype = inexact_dtype(tn_promote_types(tn_dtype_of(query), tn_dtype_of(key)));
     tn_value scores = tn_einsum("...qd,...kd->...qk", TN_LIST(tn_mul(query, tn_scalar(scale)), key));
     scores = mask_scores(op_convert(scores, working_dtype(dtype)), &options, tn_dim(query, -2), tn_dim(key, -2));

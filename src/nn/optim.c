@@ -51,7 +51,7 @@ static tn_value blend_leaf(const tn_value *leaves, void *data) {
     tn_value gradient = tn_convert(leaves[1], tn_dtype_of(leaves[0]));
     if (blend->squares) gradient = tn_mul(gradient, tn_conj(gradient));
     gradient = scaled(gradient, blend->added);
-    return blend->kept ? tn_add(scaled(leaves[0], blend->kept), gradient) : gradient;
+    return blend->kept != 0 ? tn_add(scaled(leaves[0], blend->kept), gradient) : gradient;
 }
 
 /* A running sum of the gradients, or of their squares. */
@@ -74,10 +74,10 @@ static tn_value descend_leaf(const tn_value *leaves, void *rate) {
 static tn_value sgd(tn_value params, tn_value grads, tn_value state, tn_value rate, const tn_sgd_options *given) {
     tn_sgd_options options;
     if (!options_read("options", &options, sizeof options, given) || !check_rate(rate)) return value_failed();
-    if (options.weight_decay) grads = blend(grads, params, (Blend){1, options.weight_decay});
+    if (options.weight_decay != 0) grads = blend(grads, params, (Blend){1, options.weight_decay});
     tn_value velocity = tn_get(state, "velocity"), direction = grads;
-    if (options.momentum) direction = velocity = blend(velocity, grads, (Blend){options.momentum, 1});
-    if (options.momentum && options.nesterov) direction = blend(velocity, grads, (Blend){options.momentum, 1});
+    if (options.momentum != 0) direction = velocity = blend(velocity, grads, (Blend){options.momentum, 1});
+    if (options.momentum != 0 && options.nesterov) direction = blend(velocity, grads, (Blend){options.momentum, 1});
     params = tree_map("the gradients", 3, (tn_value[]){params, grads, direction}, descend_leaf, &rate);
     return TN_LIST(params, TN_GROUP({"step", next_step(state)}, {"velocity", velocity}));
 }
@@ -116,12 +116,12 @@ static tn_value adamw_leaf(const tn_value *leaves, void *data) {
     mean = tn_mul(mean, bias_correction(options->beta1, adam->step, tn_dtype_of(leaves[2])));
     mean_square = tn_mul(mean_square, bias_correction(options->beta2, adam->step, tn_dtype_of(leaves[3])));
     tn_value direction = tn_div(mean, tn_add(tn_sqrt(mean_square), tn_scalar(options->epsilon)));
-    if (options->weight_decay && tn_rank(parameter) >= options->min_decay_rank)
+    if (options->weight_decay != 0 && tn_rank(parameter) >= options->min_decay_rank)
         direction = tn_add(direction, scaled(parameter, options->weight_decay));
     return descend(parameter, direction, adam->rate);
 }
 
-static double setting(double given, double otherwise) { return given < 0 ? 0 : given ? given : otherwise; }
+static double setting(double given, double otherwise) { return given < 0 ? 0 : given > 0 ? given : otherwise; }
 
 static tn_value adamw(tn_value params, tn_value grads, tn_value state, tn_value rate, const tn_adamw_options *given) {
     AdamStep adam = {.rate = rate};

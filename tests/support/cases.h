@@ -26,6 +26,6 @@ typedef struct {
 } CaseTable;
 
 /* Runs the table as a cmocka group: in every mode, with errors as inputs, and with each allocation failing in turn. */
-int run_case_table(const CaseTable *table);
+int run_case_table(const CaseTable *cases);
 
 #endif
