@@ -45,7 +45,7 @@ static bool bring_to_host(int count, Tensor **tensors) {
 
 static bool run_node(Frame *frame, const Node *node) {
     for (int i = 0; i < node->operand_count; i++) frame->operands[i] = use(frame, node->operands[i]);
-    Tensor **results = node->result_count ? &frame->values[node->results->id] : NULL;
+    Tensor **results = &frame->values[node->result_count ? node->results->id : 0];
     bool ran = call_run(&(Call){&node->op, node->operand_count, node->result_count, frame->operands, .donated = true,
                                 .vars = node->results, .results = results});
     release_tensors(node->operand_count, frame->operands);

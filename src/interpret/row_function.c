@@ -115,10 +115,10 @@ static bool run_on_scalars(RowFunction *function, int64_t index) {
 }
 
 bool row_function_run(RowFunction *function, int64_t count) {
-    for (int64_t first = 0; first < count; first += function->blocks ? function->block_length : 1) {
-        if (function->blocks) run_block(function, first, min_of(function->block_length, count - first));
-        else if (!run_on_scalars(function, first)) return false;
-    }
+    for (int64_t first = 0; function->blocks && first < count; first += function->block_length)
+        run_block(function, first, min_of(function->block_length, count - first));
+    for (int64_t index = 0; function->scalars && index < count; index++)
+        if (!run_on_scalars(function, index)) return false;
     return true;
 }
 

@@ -163,7 +163,7 @@ static void copy_part(void *context, int64_t first, int64_t end, int worker) {
 
 void copy_strided(const Space *space, void *to, const void *from, int element_bytes) {
     const tnk_workers *team = team_for(space_count(space) * element_bytes);
-    if (team) {
+    if (team && space->rank) {
         run_ranges(team, space->axes[0].size, copy_part, &(SharedCopy){space, to, from, element_bytes});
         return;
     }
