@@ -3,11 +3,13 @@
 #   make demo       trains on Fashion-MNIST; DATA=folder names the files, and ARGS="--help" passes flags
 #   make test       builds and runs the tests
 #   make install    into PREFIX, under DESTDIR if that is set
+#   make check-jax  compares with JAX; TESTDATA=folder or archive adds StableHLO test programs
 #   make lint       checks format and static analysis; make format rewrites the C files
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
+TESTDATA ?= $(wildcard ../shared/*/stablehlo-testdata.tar.xz)
 MAKEFLAGS += --no-print-directory
 
 need = @sh scripts/install_packages.sh $$(cat scripts/packages.txt) $(1)
@@ -15,7 +17,7 @@ need = @sh scripts/install_packages.sh $$(cat scripts/packages.txt) $(1)
 configure = cmake -S . -B "$(BUILD)" --log-level=WARNING -DTENON_TESTS=$(1) -DTENON_EXAMPLES=$(2) $(CMAKE_FLAGS)
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo test install lint format clean
+.PHONY: all check-jax demo test install lint format clean
 .NOTPARALLEL:
 
 all:
@@ -37,6 +39,13 @@ test:
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+check-jax: all
+	$(call need,python3-venv)
+	python3 -m venv "$(BUILD)/jax-venv"
+	"$(BUILD)/jax-venv/bin/pip" install --quiet --requirement checks/requirements.txt
+	"$(BUILD)/jax-venv/bin/python" -B -m checks.against_jax "$(BUILD)/tenon"
+	$(if $(TESTDATA),"$(BUILD)/jax-venv/bin/python" -B -m checks.reprint "$(BUILD)/tenon" "$(TESTDATA)")
 
 lint:
 	$(call need,libcmocka-dev clang-format clang-tidy python3-venv)

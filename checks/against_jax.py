@@ -1,4 +1,4 @@
-"""Check Tenon against JAX on the functions of functions.py and the texts in programs/.
+"""Check Tenon against JAX on the functions of functions.py and the texts in tests/stablehlo/programs/.
 
 Each function is printed in the four ways that JAX can, and run on both back ends. Then jaxlib runs `tenon print`'s
 text of it. The texts hold operations that JAX never emits, and jaxlib gives their expected results.
@@ -11,16 +11,18 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-import functions
-import harness
 import jax
 import numpy as np
-from harness import Array
 from safetensors.numpy import load_file, save_file
+
+from checks import functions, harness
+from checks.harness import Array
 
 BACKENDS = ("interpreter", "native")
 EPSILONS = 64
+TEXTS = Path(__file__).parent.parent / "tests" / "stablehlo" / "programs"
 
 
 def check_run(tenon: str, backend: str, program: str, arguments: Sequence[Array], expected: Sequence[Array]) -> None:
@@ -42,7 +44,7 @@ def function_case(name: str) -> tuple[dict[str, str], list[Array], list[Array]]:
     """The function's texts by form, its arguments and its results."""
     function, arguments = functions.FUNCTIONS[name]
     jitted = jax.jit(function, keep_unused=True)
-    lowered = jitted.lower(*arguments)
+    lowered: Any = jitted.lower(*arguments)
     forms = {
         "plain": lowered.as_text(),
         "locations": lowered.as_text(debug_info=True),
@@ -65,7 +67,7 @@ def main() -> int:
     parser.add_argument("--backend", choices=BACKENDS, help="check this back end alone")
     options = parser.parse_args()
     cases = {name: functools.partial(function_case, name) for name in functions.FUNCTIONS}
-    for path in sorted(Path(__file__).with_name("programs").glob("*.mlir")):
+    for path in sorted(TEXTS.glob("*.mlir")):
         cases[path.stem] = functools.partial(text_case, path)
 
     checks: dict[str, Callable[[], None]] = {}

@@ -7,9 +7,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from harness import Array
 from jax import lax
 from jax.scipy import linalg, special
+
+from checks.harness import Array
 
 FUNCTIONS: dict[str, tuple[Callable[..., Any], list[Array]]] = {}
 GENERATOR = np.random.default_rng(7)
@@ -24,8 +25,8 @@ def add(name: str, function: Callable[..., Any], *arguments: Array) -> None:
 
 
 def parts(*values: Array) -> list[Array]:
-    """Complex results cross as their real and imaginary parts."""
-    return [part for value in values for part in (value.real, value.imag)]
+    """Complex results cross as their real and imaginary parts, together since they share their rounding errors."""
+    return [jnp.stack([value.real, value.imag]) for value in values]
 
 
 def branches(x: Array, y: Array, index: Array) -> Any:
@@ -47,7 +48,7 @@ def recurrence_loss(weights: Array, x: Array) -> Array:
 
 
 add("branches", branches, floats(5), floats(5), np.int32(-1))
-add("branches_batched", jax.vmap(branches), floats(3, 5), floats(3, 5), np.int32([0, 1, 2]))
+add("branches_batched", jax.vmap(branches), floats(3, 5), floats(3, 5), np.array([0, 1, 2], np.int32))
 add("loops", loops, floats(6, 4), floats(4, 4))
 add("loop_gradient", jax.grad(recurrence_loss, (0, 1)), floats(4, 4), floats(6, 4))
 
@@ -131,9 +132,9 @@ def gaussian_loss(a: Array, y: Array) -> Array:
 
 
 add("cholesky", lambda a: jnp.linalg.cholesky(well_conditioned(a @ a.mT)), floats(2, 3, 5, 5))
-add("cholesky_indefinite", jnp.linalg.cholesky, np.float32([[[1, 2], [2, 1]], [[2, 1], [1, 2]]]))
+add("cholesky_indefinite", jnp.linalg.cholesky, np.array([[[1, 2], [2, 1]], [[2, 1], [1, 2]]], np.float32))
 add("lu", lambda *all: [lax.linalg.lu(a) for a in all], floats(6, 6), floats(2, 3, 5), floats(2, 2, 5, 3))
-add("lu_singular", lax.linalg.lu, np.float32([[0, 1, 2], [0, 2, 4], [0, 4, 1]]))
+add("lu_singular", lax.linalg.lu, np.array([[0, 1, 2], [0, 2, 4], [0, 4, 1]], np.float32))
 add("triangular_solves", solves, floats(2, 4, 4), floats(2, 4, 4))
 add("solve", lambda a, b: jnp.linalg.solve(well_conditioned(a), b), *(floats(7, 7, dtype=np.float64) for _ in "ab"))
 add("determinant", lambda a: jnp.linalg.det(well_conditioned(a)), floats(3, 5, 5))
@@ -143,9 +144,17 @@ add("fft", lambda x: (parts(jnp.fft.fft2(x), jnp.fft.rfft(x)), jnp.fft.irfft(jnp
 
 
 def special_functions(x: Array) -> Any:
-    inside = [special.erf, special.erfc, special.erfinv, special.i0e, special.i1e, special.ndtri, special.expit]
+    inside: list[Any] = [
+        special.erf,
+        special.erfc,
+        special.erfinv,
+        special.i0e,
+        special.i1e,
+        special.ndtri,
+        special.expit,
+    ]
     inside += [jnp.arcsin, jnp.arccos, jnp.arctan, jnp.sinh, jnp.cosh, jnp.arcsinh, jnp.arctanh, jnp.tan, jnp.cbrt]
-    above_one = [special.gammaln, special.digamma, jnp.arccosh, jnp.square, lambda y: special.zeta(y, y + 1)]
+    above_one: list[Any] = [special.gammaln, special.digamma, jnp.arccosh, jnp.square, lambda y: special.zeta(y, y + 1)]
     above_one += [lambda y: special.polygamma(2, y), lambda y: jnp.nextafter(y, x)]
     return [f(x) for f in inside], [f(3 + 5 * x) for f in above_one]
 
@@ -201,7 +210,7 @@ add("composite", lambda x: (scaled_gelu(x, scale=2.5), scaled_gelu(x[0], scale=-
 add("locations", named_layers, floats(3, 4))
 add("annotations", annotated, floats(3, 4))
 add("selections", selections, floats(4, 9))
-add("indexing", indexing, floats(5, 4), np.int32([3, 0, 3, 9]))
+add("indexing", indexing, floats(5, 4), np.array([3, 0, 3, 9], np.int32))
 add("random", random_draws, np.uint32(5))
 add("narrow_products", narrow_products, floats(4, 6))
 add("large_constants", lambda x: (jnp.where(MASK, TABLE, x), TABLE.astype(np.float16), MASK), floats(9))

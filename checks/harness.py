@@ -44,7 +44,7 @@ def compare(results: Sequence[Array], expected: Sequence[Array], epsilons: float
         if jnp.issubdtype(wanted.dtype, jnp.inexact):
             tolerance = epsilons * float(jnp.finfo(wanted.dtype).eps)
             wide, wanted_wide = result.astype(np.complex128), wanted.astype(np.complex128)
-            sizes = np.abs(wanted_wide[np.isfinite(wanted_wide)])
+            sizes = np.abs(wanted_wide[np.isfinite(wanted_wide) & (wanted_wide != 0)])
             typical = float(np.median(sizes)) if sizes.size else 0.0
             right = np.isclose(wide, wanted_wide, rtol=tolerance, atol=tolerance * typical, equal_nan=True)
         else:

@@ -11,7 +11,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-import harness
+from checks import harness
 
 # Lowerings such as that of a complex division may round differently once constants have moved.
 EPSILONS = 4

@@ -209,7 +209,8 @@ static tn_value import_body(tn_value args, void *data) {
     Values arguments = values_of("function", args);
     tn_value results = arguments.at ? import_region(importer, function->body, arguments.at) : value_failed();
     TypeCheck check = {&importer->module->source, function->name, "result", values_of("function", results)};
-    if (check.values.at) check_types(&check, function->result_types);
+    if (!check.values.at) return value_failed();
+    check_types(&check, function->result_types);
     return results;
 }
 

@@ -83,6 +83,9 @@ static Graph *build_region(RegionPlan plan, const tn_value *captured) {
     for (int i = 0; ready && i < leading; i++) ready = (shapes[i] = value_shape("region", captured[i])) != NULL;
     for (int i = 0; ready && i < count; i++) shapes[leading + i] = plan.carried_as ? &carried : plan.declared[i];
     Graph *graph = ready ? stage_closed(NULL, leading + count, shapes, bind_region, &plan) : NULL;
+    if (!graph && ready && failure_last()->status == TN_ERROR_TRACE)
+        site_refuse(plan.site, TN_ERROR_UNSUPPORTED,
+                    "its region uses a value from outside that is not constant; make that value an operand");
     if (!graph) source_adopt_failure(plan.site->source, plan.site->operation->name.at);
     return graph;
 }

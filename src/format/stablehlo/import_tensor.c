@@ -200,7 +200,9 @@ static double read_float(const Site *site, const char *name) {
     Scanner number = site_required(site, name), probe = number;
     /* Hexadecimal gives the bits of the type after the colon. */
     while (scan_peek(&probe) && !strchr(":,}", scan_peek(&probe))) scan_skip_term(&probe);
-    return tn_item(scan_scalar(&number, scan_accept(&probe, ":") && scan_accept(&probe, "f32") ? TN_F32 : TN_F64));
+    tn_dtype dtype = scan_accept(&probe, ":") && scan_accept(&probe, "f32") ? TN_F32 : TN_F64;
+    const Tensor *scalar = (const Tensor *)value_peek(scan_scalar(&number, dtype));
+    return site->source->failed ? 0 : tensor_double(scalar, 0);
 }
 
 static tn_value import_batch_norm(const Site *site) {

@@ -104,7 +104,7 @@ static bool decode_hex(const char *digits, size_t bytes, uint8_t *out) {
 
 /* MLIR has written bools both a byte each and a bit each. In place, from the end. */
 static void widen_bools(uint8_t *data, size_t count, bool packed) {
-    for (size_t i = count; i--;) data[i] = packed ? data[i / 8] >> (i % 8) & 1 : data[i] != 0;
+    for (size_t i = count; i--;) data[i] = (packed ? data[i / 8] & 1U << (i % 8) : data[i]) != 0;
 }
 
 static tn_value scan_blob(Scanner *scanner, Shape shape) {

@@ -1,24 +1,23 @@
-// `if` with captures, tuples through a while and a call, and tokens.
+// `if` with captures, tuples through a call, and tokens.
 func.func @main(%x: tensor<4x6xf32>) -> (tensor<4x6xf32>, tensor<4x6xf32>, tensor<i32>) {
   %zero = stablehlo.constant dense<0.0> : tensor<f32>
   %twos = stablehlo.constant dense<2.0> : tensor<4x6xf32>
   %sum = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0, 1] : (tensor<4x6xf32>, tensor<f32>) -> tensor<f32>
   %positive = stablehlo.compare GT, %sum, %zero : (tensor<f32>, tensor<f32>) -> tensor<i1>
   %start = stablehlo.constant dense<0> : tensor<i32>
-  %pair = stablehlo.tuple %start, %x : tuple<tensor<i32>, tensor<4x6xf32>>
   %token = stablehlo.after_all : !stablehlo.token
-  %end = stablehlo.while(%state = %pair) : tuple<tensor<i32>, tensor<4x6xf32>>
+  %steps, %value = stablehlo.while(%step = %start, %state = %x) : tensor<i32>, tensor<4x6xf32>
   cond {
-    %step = stablehlo.get_tuple_element %state[0] : (tuple<tensor<i32>, tensor<4x6xf32>>) -> tensor<i32>
     %limit = stablehlo.get_dimension_size %x, dim = 0 : (tensor<4x6xf32>) -> tensor<i32>
     %more = stablehlo.compare LT, %step, %limit : (tensor<i32>, tensor<i32>) -> tensor<i1>
     stablehlo.return %more : tensor<i1>
   } do {
-    %next = func.call @advance(%state, %x) : (tuple<tensor<i32>, tensor<4x6xf32>>, tensor<4x6xf32>) -> tuple<tensor<i32>, tensor<4x6xf32>>
-    stablehlo.return %next : tuple<tensor<i32>, tensor<4x6xf32>>
+    %pair = stablehlo.tuple %step, %state : tuple<tensor<i32>, tensor<4x6xf32>>
+    %next = func.call @advance(%pair, %x) : (tuple<tensor<i32>, tensor<4x6xf32>>, tensor<4x6xf32>) -> tuple<tensor<i32>, tensor<4x6xf32>>
+    %first = stablehlo.get_tuple_element %next[0] : (tuple<tensor<i32>, tensor<4x6xf32>>) -> tensor<i32>
+    %second = stablehlo.get_tuple_element %next[1] : (tuple<tensor<i32>, tensor<4x6xf32>>) -> tensor<4x6xf32>
+    stablehlo.return %first, %second : tensor<i32>, tensor<4x6xf32>
   }
-  %steps = stablehlo.get_tuple_element %end[0] : (tuple<tensor<i32>, tensor<4x6xf32>>) -> tensor<i32>
-  %value = stablehlo.get_tuple_element %end[1] : (tuple<tensor<i32>, tensor<4x6xf32>>) -> tensor<4x6xf32>
   %chosen:2 = "stablehlo.if"(%positive) ({
     %doubled = stablehlo.multiply %value, %twos : tensor<4x6xf32>
     stablehlo.return %doubled, %x : tensor<4x6xf32>, tensor<4x6xf32>

@@ -1,0 +1,136 @@
+/* Runs the tenon program's run, bench, explain and print as a user would, in a folder of its own. */
+#include <fcntl.h>
+#include <jansson.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/callbacks.h"
+
+static const char program[] = "func.func @main(%x: tensor<2xf32>, %n: tensor<i32>) -> (tensor<2xf32>, tensor<i32>) {\n"
+                              "  %y = stablehlo.multiply %x, %x : tensor<2xf32>\n"
+                              "  return %y, %n : tensor<2xf32>, tensor<i32>\n"
+                              "}\n";
+static char folder[] = TEST_BUILD_DIR "/program-test-XXXXXX", printed[1 << 18];
+
+static void write_file(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+/* Gives the exit code, and leaves both output streams in `printed`. Standard input is the program. */
+static int run_tenon(const char *const *arguments) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "p.mlir", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "printed", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    pid_t child;
+    int status;
+    assert_int_equal(posix_spawn(&child, arguments[0], &actions, NULL, (char *const *)arguments, environ), 0);
+    posix_spawn_file_actions_destroy(&actions);
+    assert_true(waitpid(child, &status, 0) == child && WIFEXITED(status));
+    FILE *file = fopen("printed", "r");
+    assert_non_null(file);
+    printed[fread(printed, 1, sizeof printed - 1, file)] = '\0';
+    fclose(file);
+    return WEXITSTATUS(status);
+}
+
+static void check_run(int code, const char *words, const char *const *arguments) {
+    int given = run_tenon(arguments);
+    if (given != code || !strstr(printed, words))
+        fail_msg("expected exit code %d and \"%s\", but got %d and:\n%s", code, words, given, printed);
+}
+#define assert_tenon(code, words, ...)                                                                                 \
+    check_run(code, words, (const char *[]){TEST_BUILD_DIR "/tenon", __VA_ARGS__, NULL})
+
+TEST(help_and_version) {
+    assert_tenon(0, tn_version(), "--version");
+    assert_tenon(0, "explain", "--help");
+    assert_tenon(0, "--runs N", "bench", "--help");
+}
+
+TEST(wrong_command_lines) {
+    assert_tenon(2, "Usage", NULL);
+    assert_tenon(2, "no command 'walk'", "walk");
+    assert_tenon(2, "usage: tenon run PROGRAM.mlir", "run");
+    assert_tenon(2, "no option --runs", "run", "p.mlir", "--runs", "1");
+    assert_tenon(2, "no option -x", "run", "p.mlir", "-xy");
+    assert_tenon(2, "--inputs needs a value", "run", "p.mlir", "--inputs");
+    assert_tenon(2, "takes 2 arguments; give them with --inputs", "run", "p.mlir");
+    assert_tenon(2, "no back end 'quantum'", "run", "p.mlir", "--backend", "quantum");
+    assert_tenon(2, "--runs takes a number", "bench", "p.mlir", "--runs", "3x");
+}
+
+TEST(run_prints_or_saves) {
+    assert_tenon(0, "out1 = i32[] 7", "run", "-", "--inputs", "in.safetensors", "--backend=interpreter");
+    assert_tenon(0, "", "run", "p.mlir", "--inputs", "in.safetensors", "--outputs", "out.safetensors", "--threads",
+                 "1");
+    assert_string_equal(printed, "");
+    assert_value(tn_load("out.safetensors"),
+                 TN_GROUP({"out0", F32S(TN_DIMS(2), 9, 0.25f)}, {"out1", I32S(TN_DIMS(), 7)}), 0);
+}
+
+TEST(bad_files_are_named) {
+    assert_int_equal(tn_save("out.safetensors", TN_GROUP({"arg0", I32S(TN_DIMS(1), 1)})), TN_OK);
+    assert_tenon(3, "arg0 is i32[1], but the program takes f32[2]", "run", "p.mlir", "--inputs", "out.safetensors");
+    assert_non_null(strstr(printed, "arg1 is missing"));
+    assert_tenon(3, "absent.mlir", "run", "absent.mlir");
+    assert_tenon(3, "absent.safetensors", "run", "p.mlir", "--inputs", "absent.safetensors");
+    assert_tenon(3, "absent/", "run", "p.mlir", "--inputs", "in.safetensors", "--outputs", "absent/out.safetensors");
+    assert_tenon(3, "not UTF-8 text", "print", "in.safetensors");
+    assert_tenon(3, "@other", "print", "p.mlir", "--entry", "other");
+    write_file("other.mlir", "func.func @main(\n%x: tensor<?xf32>) {");
+    assert_tenon(4, "other.mlir:2:12: dynamic shapes", "print", "other.mlir");
+}
+
+TEST(bench_reports) {
+    assert_tenon(0, "median of 20", "bench", "p.mlir", "--backend", "interpreter");
+    assert_tenon(0, "", "bench", "p.mlir", "--inputs", "in.safetensors", "--runs", "4", "--json");
+    json_t *report = json_loads(printed, 0, NULL);
+    double compile, least, median, most;
+    int runs;
+    assert_int_equal(json_unpack(report, "{s:F, s:F, s:F, s:F, s:i}", "compile_ms", &compile, "min_ms", &least,
+                                 "median_ms", &median, "max_ms", &most, "runs", &runs),
+                     0);
+    assert_true(runs == 4 && compile > 0 && least <= median && median <= most && most > 0);
+    json_decref(report);
+}
+
+TEST(explain_shows_a_stage) { assert_tenon(0, "mul", "explain", "p.mlir", "--stage", "dot"); }
+
+TEST(print_gives_a_program_that_runs) {
+    assert_tenon(0, "stablehlo.multiply", "print", "p.mlir");
+    write_file("other.mlir", printed);
+    assert_tenon(0, "0.25", "run", "other.mlir", "--inputs", "in.safetensors", "--backend", "interpreter");
+}
+
+static int enter_folder(void **state) {
+    (void)state;
+    if (!mkdtemp(folder) || chdir(folder) != 0) return 1;
+    write_file("p.mlir", program);
+    return (int)tn_save("in.safetensors", TN_GROUP({"arg1", I32S(TN_DIMS(), 7)}, {"arg0", F32S(TN_DIMS(2), 3, -0.5f)}));
+}
+
+static int remove_folder(void **state) {
+    (void)state;
+    static const char *const files[] = {"p.mlir", "other.mlir", "in.safetensors", "out.safetensors", "printed"};
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++) unlink(files[i]);
+    return rmdir(folder);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(help_and_version),
+        cmocka_unit_test(wrong_command_lines),
+        cmocka_unit_test(run_prints_or_saves),
+        cmocka_unit_test(bad_files_are_named),
+        cmocka_unit_test(bench_reports),
+        cmocka_unit_test(explain_shows_a_stage),
+        cmocka_unit_test(print_gives_a_program_that_runs),
+    };
+    return cmocka_run_group_tests(tests, enter_folder, remove_folder);
+}
