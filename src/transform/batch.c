@@ -13,8 +13,10 @@ static Values wrap_all(const Trace *trace, Batched list, const Shape *shapes) {
     Values wrapped = values_ok(list.values) ? JOIN(list.values) : FAILED_VALUES;
     for (int i = 0; i < wrapped.count; i++) {
         if (!is_batched(list, i)) continue;
+        if (shapes) wrapped.at[i] = with_weakness(wrapped.at[i], shapes[i].weak);
+        if (!value_object(wrapped.at[i])) return FAILED_VALUES;
         const Shape *whole = shape_of(wrapped.at[i]);
-        Shape example = {whole->dtype, shapes ? shapes[i].weak : whole->weak, whole->rank - 1};
+        Shape example = {whole->dtype, whole->weak, whole->rank - 1};
         for (int axis = 0; axis < example.rank; axis++) example.dims[axis] = whole->dims[axis + 1];
         wrapped.at[i] = value_take(tracer_new(trace, &example, value_peek(wrapped.at[i]), NULL));
     }
@@ -75,10 +77,7 @@ Batched batch_run(int64_t size, Batched arguments, FlatCallback *callback, const
     Values wrapped = wrap_all(&batch.trace, arguments, NULL);
     Values examples = values_ok(wrapped) ? callback(wrapped, data) : FAILED_VALUES;
     trace_pop(&batch.trace);
-    Batched results = unwrap_all(&batch.trace, examples);
-    for (int i = 0; i < results.values.count; i++)
-        results.values.at[i] = with_weakness(results.values.at[i], shape_of(examples.at[i])->weak);
-    return results;
+    return unwrap_all(&batch.trace, examples);
 }
 
 Values batch_fill(int64_t size, Batched list, const bool *marks) {

@@ -111,9 +111,11 @@ static Values run_flattened(Values arguments, const void *data) {
 }
 
 /* With `operands`, those that are known and fixed become literals, which loops further in can then count with. */
-static const Graph *flattened(const Graph *graph, const Affine *operands) {
+static Graph *flattened(const Graph *graph, const Affine *operands) {
     return stage_flat(graph->name, parameter_specs(graph), run_flattened, &(Flattening){graph, operands});
 }
+
+Graph *with_calls_inlined(const Graph *graph) { return graph ? flattened(graph, NULL) : NULL; }
 
 static Affine initial_value(tn_value operand) {
     double number;

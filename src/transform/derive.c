@@ -71,8 +71,12 @@ static Values run_transposed(Values arguments, const void *data) {
 
 static Values batched_specs(Values specs, const bool *batched, int64_t size) {
     for (int i = 0; i < specs.count; i++) {
+        if (!batched[i]) continue;
+        Shape whole;
         Axes dims = axes_after(size, dims_of(specs.at[i]));
-        if (batched[i]) specs.at[i] = tn_spec(shape_of(specs.at[i])->dtype, axes_ints(&dims));
+        if (!shape_make("tn_vmap", &whole, shape_of(specs.at[i])->dtype, axes_ints(&dims))) return FAILED_VALUES;
+        whole.weak = shape_of(specs.at[i])->weak;
+        specs.at[i] = value_take(spec_new(&whole));
     }
     return specs;
 }

@@ -55,6 +55,8 @@ Duals deinterleave(Values values, const bool *marks, int count);
 
 /* From linearize.c: fills in a DERIVE_LINEAR. */
 bool derive_linear(const Derivation *derivation, Derived *derived);
+/* Marks, by variable, what the needed ones depend on through the marked nodes. NULL marks every node. */
+void mark_operands_needed(const Graph *graph, const bool *through, bool *needed);
 /* The residuals, given the operands of the operation whose region is `derived->graph`, and its results. */
 Values derived_residuals(const Derived *derived, Values operands, Values results);
 

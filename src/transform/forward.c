@@ -7,9 +7,19 @@ typedef struct {
     bool reverse;
 } ForwardTrace;
 
+/* StableHLO programs spell the logistic function 1 / (1 + exp(u)), whose derivative step by step is NaN once exp(u)
+ * overflows. So a tracer's `number` says how far along that formula it is, and past NO_PART its second part is the list
+ * of its own tangent and that of u. */
+enum { NO_PART, EXPONENTIAL, ONE_PLUS_EXPONENTIAL };
+
+static tn_value tangent_of(const Tracer *tracer, int which) {
+    return value_share(tracer->number ? ((const Group *)tracer->parts[1])->members[which] : tracer->parts[1]);
+}
+
 static tn_value pair(const Trace *trace, tn_value primal, tn_value tangent) {
     if (!is_present(tangent) || !has_derivative(shape_of(primal))) return primal;
-    const Array *first = (const Array *)value_object(primal), *second = first ? (Array *)value_object(tangent) : NULL;
+    const Array *first = (const Array *)value_object(primal);
+    const Object *second = first ? value_object(tangent) : NULL;
     return value_take(second ? tracer_new(trace, &first->shape, first, second) : NULL);
 }
 
@@ -25,9 +35,31 @@ static Duals unpair_all(const Trace *trace, Values values) {
     for (int i = 0; i < duals.primals.count; i++) {
         const Tracer *tracer = tracer_of(trace, value_peek(values.at[i]));
         duals.primals.at[i] = tracer ? value_share(tracer->parts[0]) : values.at[i];
-        if (tracer) duals.tangents.at[i] = value_share(tracer->parts[1]);
+        if (tracer) duals.tangents.at[i] = tangent_of(tracer, 0);
     }
     return duals;
+}
+
+/* The tangent of u, if the operand is that part of the formula and the other operand is 1. */
+static tn_value exponent_tangent(const Forward *forward, int operand, int part) {
+    const Tracer *tracer = tracer_of(forward->trace, value_peek(forward->operands.at[operand]));
+    double other;
+    bool matches = tracer && tracer->number == part && !is_present(forward->tangents.at[!operand]) &&
+                   known_constant(forward->primals.at[!operand], &other) && other == 1;
+    return matches ? tangent_of(tracer, 1) : ABSENT;
+}
+
+static tn_value pair_result(const Forward *forward, const Rules *rules) {
+    Prim prim = forward->op->prim;
+    tn_value result = forward->result, exponent = prim == PRIM_EXP ? forward->tangents.at[0] : ABSENT;
+    if (prim == PRIM_DIV && is_present(exponent = exponent_tangent(forward, 1, ONE_PLUS_EXPONENTIAL)))
+        return pair(forward->trace, result, times(exponent, times(result, with_number(PRIM_SUB, result, 1))));
+    if (prim == PRIM_ADD) exponent = exponent_tangent(forward, is_present(forward->tangents.at[1]), EXPONENTIAL);
+    if (!is_present(exponent)) return pair(forward->trace, result, rules->tangent(forward));
+    tn_value paired = pair(forward->trace, result, TN_LIST(rules->tangent(forward), exponent));
+    Tracer *tracer = tracer_of(forward->trace, value_peek(paired));
+    if (tracer) tracer->number = prim == PRIM_EXP ? EXPONENTIAL : ONE_PLUS_EXPONENTIAL;
+    return paired;
 }
 
 static tn_value process(Trace *trace, const Op *op, int count, const tn_value *operands) {
@@ -42,7 +74,7 @@ static tn_value process(Trace *trace, const Op *op, int count, const tn_value *o
     }
     forward.result = bind_op(op, count, duals.primals.at);
     if (!value_peek(forward.result) || !has_derivative(shape_of(forward.result))) return forward.result;
-    return pair(trace, forward.result, rules->tangent(&forward));
+    return pair_result(&forward, rules);
 }
 
 static Array *reveal(Trace *trace, const Tracer *tracer) {

@@ -41,15 +41,19 @@ static void mark_results(const Node *node, bool *by_variable) {
     for (int i = 0; i < node->result_count; i++) by_variable[node->results[i].id] = true;
 }
 
+void mark_operands_needed(const Graph *graph, const bool *through, bool *needed) {
+    for (int i = graph->nodes.count - 1; i >= 0; i--) {
+        const Node *node = graph->nodes.at[i];
+        if ((through && !through[i]) || !any_result(node, needed)) continue;
+        for (int o = 0; o < node->operand_count; o++) needed[node->operands[o]->id] = true;
+    }
+}
+
 static void mark_needed(Split *split) {
     const Graph *joint = split->joint;
     for (int i = 0; i < joint->var_count; i++) split->needed[i] = false;
     for (int i = split->result_count; i < joint->results.count; i++) split->needed[joint->results.at[i]->id] = true;
-    for (int i = joint->nodes.count - 1; i >= 0; i--) {
-        const Node *node = joint->nodes.at[i];
-        if (!split->again[i] || !any_result(node, split->needed)) continue;
-        for (int o = 0; o < node->operand_count; o++) split->needed[node->operands[o]->id] = true;
-    }
+    mark_operands_needed(joint, split->again, split->needed);
 }
 
 /* Whether keeping the node's operands takes no more room than keeping its result. */

@@ -47,6 +47,9 @@ tn_value zeta_slope_in_exponent(tn_value exponent, tn_value offset);
  * whether it did, or failed. */
 bool differentiate_counted_loop(const Forward *forward, Duals *results);
 
+/* A copy without the calls that have no hook. It belongs to the innermost scope. */
+Graph *with_calls_inlined(const Graph *graph);
+
 /* Batches a reduction, whose initial values from `first_initial` on must stay scalars, as `op`. */
 Batched batch_reduction(const Batch *batch, const Op *op, int first_initial);
 

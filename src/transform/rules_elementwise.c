@@ -13,18 +13,15 @@ static tn_value one_where(tn_value predicate, tn_value x) { return op_select(pre
 static tn_value gaussian(tn_value x) { return op_unary(PRIM_EXP, negated(squared(x))); }
 static bool is_complex(tn_value x) { return dtype_is(shape_of(x)->dtype, CLASS_COMPLEX); }
 
-/* How fast |x| grows, for complex x. */
-static tn_value radial_part(tn_value x, tn_value tangent) {
-    return op_unary(PRIM_REAL, times(tangent, conjugated(op_unary(PRIM_SIGN, x))));
-}
-
+/* Zero at zero, which with the halves of a tied maximum makes max(x, 0) + log1p(exp(-|x|)) come out right there. */
 static tn_value abs_tangent(tn_value x, tn_value tangent) {
-    return is_complex(x) ? radial_part(x, tangent) : op_select(with_number(PRIM_GE, x, 0), tangent, negated(tangent));
+    tn_value along = times(tangent, conjugated(op_unary(PRIM_SIGN, x)));
+    return is_complex(x) ? op_unary(PRIM_REAL, along) : along;
 }
 
 static tn_value complex_sign_tangent(tn_value x, tn_value sign, tn_value tangent) {
     tn_dtype dtype = shape_of(x)->dtype;
-    tn_value across = minus(tangent, times(op_convert(radial_part(x, tangent), dtype), sign));
+    tn_value across = minus(tangent, times(op_convert(abs_tangent(x, tangent), dtype), sign));
     return only_where(with_number(PRIM_NE, x, 0),
                       over(across, one_where(is_zero(x), op_convert(op_unary(PRIM_ABS, x), dtype))));
 }

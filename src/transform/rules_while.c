@@ -16,6 +16,48 @@ static Values run_loop(int constant_count, Graph *condition, Graph *body, Values
     return condition && body ? run_op(&op, operands) : FAILED_VALUES;
 }
 
+static bool is_unchanged(const Op *loop, int state) {
+    return loop->regions[1]->results.at[state] == loop->regions[1]->parameters.at[loop->constant_count + state];
+}
+
+static bool has_unchanged_state(const Op *loop) {
+    for (int i = 0; i < loop->regions[1]->results.count; i++)
+        if (is_unchanged(loop, i)) return true;
+    return false;
+}
+
+typedef struct {
+    const Op *loop;
+    const bool *changes; /* by operand */
+} Hoisting;
+
+static Values run_hoisted(const Hoisting *hoisting, Values arguments, int region) {
+    int changing = marks_count(hoisting->changes, arguments.count);
+    Values operands =
+        values_spread(values_from(arguments, arguments.count - changing), hoisting->changes, arguments.count);
+    for (int i = 0, next = 0; i < operands.count; i++)
+        if (!hoisting->changes[i]) operands.at[i] = arguments.at[next++];
+    return run_graph(operands, hoisting->loop->regions[region]);
+}
+
+static Values hoisted_condition(Values arguments, const void *hoisting) { return run_hoisted(hoisting, arguments, 0); }
+
+static Values hoisted_body(Values arguments, const void *data) {
+    const Hoisting *hoisting = data;
+    return values_where(run_hoisted(hoisting, arguments, 1), hoisting->changes + hoisting->loop->constant_count, true);
+}
+
+/* StableHLO passes a loop's constants as state. As such, they would be checkpointed, or copied for each example. */
+static Values hoist_unchanged_state(Values operands, const void *data) {
+    const Op *loop = data;
+    int constants = (int)loop->constant_count;
+    bool *changes = marks_new(operands.count, false);
+    for (int i = constants; changes && i < operands.count; i++) changes[i] = !is_unchanged(loop, i - constants);
+    Values state = run_while(hoisted_condition, hoisted_body, &(Hoisting){loop, changes},
+                             values_where(operands, changes, false), values_where(operands, changes, true));
+    return values_from(values_or(values_spread(state, changes, operands.count), operands), constants);
+}
+
 static Graph *without_effects(Graph *graph);
 
 static tn_value bind_without_effects(const Node *node, const tn_value *operands, void *unused) {
@@ -64,7 +106,30 @@ typedef struct {
     const Graph *body;
     const Derived *linear, *transposed;
     int constants, states;
+    const bool *kept; /* the members of the state that have slots */
+    int kept_count;
 } Reversal;
+
+/* Marks the state that the linear graph needs, in this step or through a later one. An array that the loop only fills
+ * is not among it. */
+static const bool *mark_kept(const Reversal *reversal) {
+    const Graph *body = reversal->body;
+    bool *needed = marks_new(body->var_count, false);
+    if (!needed) return NULL;
+    for (int i = 0; i < reversal->linear->source_count; i++) needed[reversal->linear->sources[i]] = true;
+    const bool *kept = needed + reversal->constants;
+    for (int before = -1; before != marks_count(kept, reversal->states);) {
+        before = marks_count(kept, reversal->states);
+        for (int i = 0; i < reversal->states; i++) needed[body->results.at[i]->id] |= kept[i];
+        mark_operands_needed(body, NULL, needed);
+    }
+    return kept;
+}
+
+/* The whole state, with zeros for the members that do not matter. */
+static Values whole_state(const Reversal *reversal, Values kept) {
+    return values_or_zeros(values_spread(kept, reversal->kept, reversal->states), result_specs(reversal->body), NULL);
+}
 
 static Values write_slots(Values slots, tn_value step, Values state) {
     Values written = values_ok(slots) && state.at ? JOIN(slots) : FAILED_VALUES;
@@ -82,7 +147,8 @@ static Values advance_body(Values arguments, const void *data) {
     const Reversal *reversal = data;
     Values constants = values_from(values_take(&arguments, 1 + reversal->constants), 1);
     tn_value step = next_step(values_take(&arguments, 1).at[0]);
-    Values state = run_graph(JOIN(constants, values_take(&arguments, reversal->states)), reversal->body);
+    Values state = whole_state(reversal, values_take(&arguments, reversal->kept_count));
+    state = values_where(run_graph(JOIN(constants, state), reversal->body), reversal->kept, true);
     return JOIN(VALUES(step), state, write_slots(arguments, step, state));
 }
 
@@ -95,14 +161,14 @@ static Values retreat_condition(Values arguments, const void *data) {
 static Values retreat_body(Values arguments, const void *data) {
     const Reversal *reversal = data;
     Values constants = values_take(&arguments, reversal->constants), steps = values_take(&arguments, 2);
-    Values slots = values_take(&arguments, reversal->states), state = values_new(reversal->states);
+    Values slots = values_take(&arguments, reversal->kept_count), state = values_new(reversal->kept_count);
     tn_value last = with_number(PRIM_SUB, steps.at[0], 1), slot = op_unary(PRIM_POPCOUNT, steps.at[1]);
     for (int i = 0; i < state.count; i++) state.at[i] = op_read_step(slots.at[i], slot);
     Values advanced = values_from(run_while(advance_condition, advance_body, reversal, JOIN(VALUES(last), constants),
                                             JOIN(VALUES(steps.at[1]), state, slots)),
                                   1);
-    state = values_take(&advanced, reversal->states);
-    Values residuals = derived_residuals(reversal->linear, constants, state);
+    state = whole_state(reversal, values_take(&advanced, reversal->kept_count));
+    Values residuals = derived_residuals(reversal->linear, JOIN(constants, state), values_new(0));
     Values cotangents = run_graph(JOIN(residuals, arguments), reversal->transposed->graph);
     return JOIN(VALUES(last, both(last, with_number(PRIM_SUB, last, 1))), advanced, cotangents);
 }
@@ -132,12 +198,15 @@ static Values reverse_loop(const Deferred *deferred, Values saved, Values cotang
                          loop->regions[1]->results.count};
     if (!(reversal.transposed = transpose_step(reversal.linear, marks_count(moving, reversal.constants))))
         return FAILED_VALUES;
+    if (!(reversal.kept = mark_kept(&reversal))) return FAILED_VALUES;
+    reversal.kept_count = marks_count(reversal.kept, reversal.states);
     Values constants = values_take(&saved, reversal.constants), state = values_take(&saved, reversal.states);
-    Values slots = values_new(reversal.states), moving_constants = values_where(constants, moving, true);
-    for (int i = 0; i < slots.count; i++) slots.at[i] = repeated(state.at[i], CHECKPOINTS);
+    Values slots = values_where(state, reversal.kept, true), moving_constants = values_where(constants, moving, true);
+    for (int i = 0; i < slots.count; i++) slots.at[i] = repeated(slots.at[i], CHECKPOINTS);
     cotangents = values_or_zeros(cotangents, values_where(state, moving + reversal.constants, true), NULL);
     Values start = JOIN(saved, VALUES(op_integer(TN_I64, 0)), slots, give_zeros(saved, &moving_constants), cotangents);
-    return values_from(run_while(retreat_condition, retreat_body, &reversal, constants, start), 2 + reversal.states);
+    return values_from(run_while(retreat_condition, retreat_body, &reversal, constants, start),
+                       2 + reversal.kept_count);
 }
 
 static Duals linearize_loop(const Forward *forward) {
@@ -145,7 +214,7 @@ static Duals linearize_loop(const Forward *forward) {
     int constants = (int)op->constant_count, states = forward->primals.count - constants;
     bool *moving = marks_of_present(forward->tangents);
     Deferred deferred = {reverse_loop, *op, moving, forward->primals.count};
-    deferred.op.regions = (Graph *[]){op->regions[0], without_effects(op->regions[1])};
+    deferred.op.regions = (Graph *[]){op->regions[0], with_calls_inlined(without_effects(op->regions[1]))};
     if (!(deferred.extra = (const Object *)linearize_step(&deferred.op, moving))) return FAILED_DUALS;
     Values results = run_while(counting_condition, counting_body, op, values_part(forward->primals, 0, constants),
                                JOIN(values_from(forward->primals, constants), VALUES(op_integer(TN_I64, 0))));
@@ -170,7 +239,9 @@ static Values condition_on_primals(Values arguments, const void *data) {
 static Duals while_jvp(const Forward *forward) {
     const Op *op = forward->op;
     Duals counted;
-    if (forward->reverse) return differentiate_counted_loop(forward, &counted) ? counted : linearize_loop(forward);
+    if (forward->reverse && differentiate_counted_loop(forward, &counted)) return counted;
+    if (forward->reverse)
+        return has_unchanged_state(op) ? forward_expand(forward, hoist_unchanged_state, op) : linearize_loop(forward);
     int constants = (int)op->constant_count, states = forward->primals.count - constants;
     bool *moving = marks_of_present(forward->tangents);
     const Derived *body = derive_loop((Derivation){DERIVE_JVP, op->regions[1]}, moving, constants, states);
@@ -212,6 +283,7 @@ static Batched batch_over_condition(const Batch *batch, bool *batched) {
 
 static Batched while_batch(const Batch *batch) {
     const Op *op = batch->op;
+    if (has_unchanged_state(op)) return batch_expand(batch, hoist_unchanged_state, op);
     int constants = (int)op->constant_count, states = batch->values.count - constants;
     bool *batched = batch_marks(batch);
     const Derived *body =

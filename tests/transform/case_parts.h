@@ -112,6 +112,19 @@ static tn_value counted_loop(tn_value carry, tn_value input, tn_value weights, i
                     TN_LIST(tn_int(variant == 1 ? 3 : 0), carry, input, tn_cos(input), weights));
 }
 
+OF_X(is_below_limit, tn_lt(tn_at(x, 0), *(tn_value *)data))
+
+static tn_value uncounted_loop(tn_value limit, tn_value input, tn_value weights) {
+    return tn_while(tn_fn(is_below_limit, &limit), tn_fn(counted_body, &(int){0}),
+                    TN_LIST(tn_int(0), tn_sin(weights), input, tn_cos(input), weights));
+}
+
+static tn_value spelt_out_logistic(tn_value x, tn_value y) {
+    tn_value power = tn_exp(x), sum = add(power, 1);
+    return TN_LIST(power, sum, tn_reciprocal(sum), tn_div(y, sum), tn_reciprocal(add(power, 2)),
+                   tn_reciprocal(tn_add(y, power)));
+}
+
 ON_PAIR(drift,
         TN_LIST(tn_sin(tn_add(tn_mul(tn_at(b, 1), *(tn_value *)data), tn_convert(a, TN_F64))), tn_square(tn_at(b, 0))))
 

@@ -91,6 +91,26 @@ static void a_counted_loop_becomes_two_scans_that_keep_little(void **state) {
     assert_in_range(kept_per_step(graph), 8, 12);
 }
 
+OF_X(is_unsettled, tn_gt(tn_sum(tn_at(x, 1), TN_ALL_AXES), tn_scalar(0)))
+ON_PAIR(settling_loss,
+        tn_sum(tn_at(tn_while(FN(is_unsettled), FN(recurrent_step),
+                              TN_LIST(tn_int(0), tn_ones(TN_F32, TN_DIMS(1, 4)), a, b, tn_zeros_like(b))),
+                     4),
+               TN_ALL_AXES))
+
+static void only_state_that_the_gradient_needs_is_checkpointed(void **state) {
+    (void)state;
+    const Graph *graph =
+        graph_of(tn_grad(FN(settling_loss)), TN_LIST(tn_spec(TN_F32, TN_DIMS(4, 4)), tn_spec(TN_F32, TN_DIMS(10, 4))));
+    const Node *backward = graph->results.at[0]->node;
+    int64_t checkpointed = 0;
+    for (int i = 0; i < backward->result_count; i++) {
+        const Shape *shape = &backward->results[i].shape;
+        if (shape->rank && shape->dims[0] == 32) checkpointed += shape_count(shape) / 32;
+    }
+    assert_int_equal(checkpointed, 1 + 4); /* the counter and the hidden state */
+}
+
 OF_X(wraps_round, tn_gt(tn_at(x, 0), tn_int(0)))
 ON_PAIR(add_fifty_and_double, TN_LIST(tn_add(a, tn_int(50)), tn_mul(b, tn_scalar(2))))
 OF_X(below_127, tn_lt(tn_at(x, 0), tn_int(127)))
@@ -207,6 +227,7 @@ int main(void) {
         cmocka_unit_test(a_data_dependent_loop_reverses_at_any_length),
         cmocka_unit_test(an_example_that_has_stopped_adds_no_nan),
         cmocka_unit_test(a_counted_loop_becomes_two_scans_that_keep_little),
+        cmocka_unit_test(only_state_that_the_gradient_needs_is_checkpointed),
         cmocka_unit_test(a_counter_that_wraps_round_is_not_taken_for_a_count),
         cmocka_unit_test(a_read_in_a_loop_updates_the_gradient_in_place),
         cmocka_unit_test(effects_run_once_in_the_forward_pass),

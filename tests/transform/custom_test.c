@@ -5,7 +5,12 @@ OF_X(rounded, tn_round(x))
 ON_PAIR(tangent_times_argument, TN_LIST(tn_round(a), tn_mul(b, a)))
 OF_X(rounded_and_saved, TN_LIST(tn_round(x), x))
 ON_PAIR(cotangent_times_saved, tn_mul(b, a))
+ON_PAIR(first_of, a)
 OF_X(sum_over_batch, tn_sum(tn_call(tn_vmap(*(tn_function *)data), x), TN_ALL_AXES))
+OF_X(sum_over_weak_batch,
+     sum_over_batch(tn_call(tn_vmap_with(FN(first_of), OPTIONS(tn_vmap_options, TN_AXES(TN_NOT_MAPPED, 0))),
+                            TN_LIST(x, tn_zeros(TN_F32, TN_DIMS(2)))),
+                    data))
 ON_PAIR(scan_step, TN_LIST(tn_add(a, tn_call(*(tn_function *)data, b)), tn_none()))
 OF_X(sum_by_scan, tn_at(tn_scan(tn_fn(scan_step, data), scalar(0), x), 0))
 
@@ -21,6 +26,7 @@ static void a_rule_holds_under_every_transformation(void **state) {
         assert_function_in_every_mode(tn_grad(tn_fn(sum_by_scan, custom)), points, points, 0);
         assert_value(tn_call(tn_grad(tn_jit(*custom, NULL)), scalar(1.25)), scalar(1.25), 0);
         assert_value(tn_jvp(*custom, scalar(1.25), scalar(2)), TN_LIST(scalar(1), scalar(2.5)), 0);
+        assert_value(tn_call(tn_grad(tn_fn(sum_over_weak_batch, custom)), tn_scalar(1.25)), F32S(TN_DIMS(), 2.5f), 0);
         assert_value(tn_call(tn_hessian(*custom), scalar(1.25)), scalar(1), 0);
         assert_value(tn_call(tn_grad(*custom), tn_scalar(1.25)), F32S(TN_DIMS(), 1.25f), 0);
     }

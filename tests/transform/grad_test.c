@@ -136,6 +136,16 @@ static void ties_share_and_stopped_values_are_constants(void **state) {
     assert_value(tn_call(tn_grad(tn_grad(FN(half_stopped))), scalar(3)), scalar(6), 0);
 }
 
+OF_X(spelt_out_logistic, tn_reciprocal(tn_add(tn_scalar(1), tn_exp(tn_neg(x)))))
+OF_X(spelt_out_softplus, tn_add(tn_max(x, tn_scalar(0)), tn_log1p(tn_exp(tn_neg(tn_abs(x))))))
+
+static void activations_as_programs_spell_them_are_right_at_the_edges(void **state) {
+    (void)state;
+    tn_value points = F32S(TN_DIMS(3), -200, 0, 200);
+    assert_function_in_every_mode(tn_vmap(tn_grad(FN(spelt_out_logistic))), points, F32S(TN_DIMS(3), 0, 0.25f, 0), 0);
+    assert_function_in_every_mode(tn_vmap(tn_grad(FN(spelt_out_softplus))), points, F32S(TN_DIMS(3), 0, 0.5f, 1), 0);
+}
+
 OF_X(squared_length, tn_square(tn_abs(x)))
 
 static void complex_gradients_follow_jax(void **state) {
@@ -226,6 +236,7 @@ int main(void) {
         cmocka_unit_test(an_untaken_branch_adds_no_nan),
         cmocka_unit_test(nested_derivatives_stay_apart),
         cmocka_unit_test(ties_share_and_stopped_values_are_constants),
+        cmocka_unit_test(activations_as_programs_spell_them_are_right_at_the_edges),
         cmocka_unit_test(complex_gradients_follow_jax),
         cmocka_unit_test(jacobians_agree_in_both_modes),
         cmocka_unit_test(a_pullback_outlives_its_scope_and_can_be_called_again),
