@@ -27,7 +27,7 @@ static Batched unwrap_all(const Trace *trace, Values values) {
     bool *batched = values_ok(values) ? marks_new(values.count, false) : NULL;
     Values parts = batched ? JOIN(values) : FAILED_VALUES;
     for (int i = 0; i < parts.count; i++) {
-        const Tracer *tracer = tracer_of(trace, value_peek(values.at[i]));
+        const Tracer *tracer = tracer_of(trace, value_peek(parts.at[i]));
         batched[i] = tracer != NULL;
         if (tracer) parts.at[i] = value_share(tracer->parts[0]);
     }

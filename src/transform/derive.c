@@ -15,8 +15,8 @@ Values interleave(Duals duals, const bool *marks) {
 }
 
 Duals deinterleave(Values values, const bool *marks, int count) {
-    Values parts = values.at ? values_new(2 * count) : FAILED_VALUES;
-    Duals duals = {values_part(parts, 0, count), values_from(parts, count)};
+    if (!values.at) return FAILED_DUALS;
+    Duals duals = duals_new(count);
     for (int i = 0, next = 0; i < duals.primals.count; i++) {
         duals.primals.at[i] = values.at[next++];
         if (marks[i]) duals.tangents.at[i] = values.at[next++];

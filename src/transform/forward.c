@@ -29,9 +29,14 @@ static Values pair_all(const Trace *trace, Duals duals) {
     return paired;
 }
 
+Duals duals_new(int count) {
+    Values parts = values_new(2 * count);
+    return (Duals){values_part(parts, 0, count), values_from(parts, count)};
+}
+
 static Duals unpair_all(const Trace *trace, Values values) {
-    Values parts = values_ok(values) ? values_new(2 * values.count) : FAILED_VALUES;
-    Duals duals = {values_part(parts, 0, values.count), values_from(parts, values.count)};
+    if (!values.at || !values_ok(values)) return FAILED_DUALS;
+    Duals duals = duals_new(values.count);
     for (int i = 0; i < duals.primals.count; i++) {
         const Tracer *tracer = tracer_of(trace, value_peek(values.at[i]));
         duals.primals.at[i] = tracer ? value_share(tracer->parts[0]) : values.at[i];

@@ -10,6 +10,8 @@ typedef struct {
 } Duals;
 
 #define FAILED_DUALS ((Duals){{0}, {0}})
+/* Every member is absent. */
+Duals duals_new(int count);
 static inline bool duals_ok(Duals duals) { return values_ok(duals.primals) && values_ok(duals.tangents); }
 
 /* One operation to differentiate. At least one tangent is present. */

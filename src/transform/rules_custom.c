@@ -75,18 +75,6 @@ static Values run_jvp_rule(Values tangents, const void *data) {
     return JOIN(results, values_or_zeros(tangents, results, NULL));
 }
 
-static Duals apply_jvp_rule(const RuleCall *call, Values primals, Values tangents, bool reverse) {
-    if (!reverse) {
-        Values answers = run_jvp_rule(tangents, call);
-        return (Duals){values_part(answers, 0, answers.count / 2), values_from(answers, answers.count / 2)};
-    }
-    /* The rule may pass primals and tangents through one loop or jitted call. Its derivative at zero is the same linear
-     * map, with the two apart. */
-    Duals answers = forward_run(true, (Duals){give_zeros(primals, &primals), tangents}, run_jvp_rule, call);
-    int count = answers.primals.count / 2;
-    return (Duals){values_part(answers.primals, 0, count), values_from(answers.tangents, count)};
-}
-
 /* Gives a cotangent for each leaf of the arguments. */
 static Values run_backward_half(Values cotangents, const void *data) {
     const RuleCall *call = data;
@@ -95,6 +83,35 @@ static Values run_backward_half(Values cotangents, const void *data) {
     tn_value answer = tn_call(function_share(hook->backward), TN_LIST(call->saved, cotangent));
     return values_or_zeros(derivatives_flat("tn_custom_vjp: the backward function's result", answer, call->args),
                            values_of_leaves(call->args), NULL);
+}
+
+static Array *refuse_to_reveal(Trace *trace, const Tracer *tracer) {
+    (void)trace;
+    failure_record(
+        TN_ERROR_TRACE,
+        "this %s has no value, since a custom rule is being turned round for the other mode. A rule that reads "
+        "derivatives must be a tn_custom_jvp for forward mode, and a tn_custom_vjp for reverse mode",
+        SHAPE_TEXT(&tracer->shape));
+    return NULL;
+}
+
+/* Runs the linear part of a rule under the trace that differentiates it, whose primals are zeros that mean nothing. */
+static Values run_turned_round(Values derivatives, const void *data) {
+    const RuleCall *call = data;
+    trace_innermost()->reveal = refuse_to_reveal;
+    return (((const CustomHook *)call->op->hook)->backward ? run_backward_half : run_jvp_rule)(derivatives, call);
+}
+
+static Duals apply_jvp_rule(const RuleCall *call, Values primals, Values tangents, bool reverse) {
+    if (!reverse) {
+        Values answers = run_jvp_rule(tangents, call);
+        return (Duals){values_part(answers, 0, answers.count / 2), values_from(answers, answers.count / 2)};
+    }
+    /* The rule may pass primals and tangents through one loop or jitted call. Its derivative at zero is the same linear
+     * map, with the two apart. */
+    Duals answers = forward_run(true, (Duals){give_zeros(primals, &primals), tangents}, run_turned_round, call);
+    int count = answers.primals.count / 2;
+    return (Duals){values_part(answers.primals, 0, count), values_from(answers.tangents, count)};
 }
 
 /* `extra` holds the structures of the arguments and of what was saved. */
@@ -114,7 +131,7 @@ static Values defer_backward_half(const RuleCall *call, Values results, Values t
 
 static Values transpose_backward_half(const RuleCall *call, Values results, Values tangents) {
     const bool *moving = marks_of_differentiable(results);
-    Recording recording = record_linear(give_zeros(results, &results), moving, run_backward_half, call);
+    Recording recording = record_linear(give_zeros(results, &results), moving, run_turned_round, call);
     if (!recording.linear) return FAILED_VALUES;
     return pull_back(recording.linear, moving, results.count, values_where(tangents, recording.moving, true));
 }
@@ -162,7 +179,7 @@ static Batched custom_batch(const Batch *batch) {
     if (derived)
         hook->results =
             retain(value_object(tn_rebuild(value_share(old->results), values_list(result_specs(derived->graph)))));
-    if (!hook->results) return all_batched(FAILED_VALUES);
+    if (!derived || !hook->results) return all_batched(FAILED_VALUES);
     op.hook = &hook->hook;
     return all_batched(run_with_region(op, derived->graph,
                                        batch_fill(batch->size, (Batched){batch->values, batch->batched}, batched)));

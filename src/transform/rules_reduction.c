@@ -35,12 +35,12 @@ static tn_value extreme_tangent(const Forward *forward, tn_value result) {
 static Values slice_steps(Values values, int64_t start, int64_t limit, int64_t stride) {
     Values parts = JOIN(values);
     for (int i = 0; i < parts.count; i++) {
-        Axes limits = axes_from(dims_of(values.at[i]));
+        Axes limits = axes_from(dims_of(parts.at[i]));
         Axes starts = axes_from(ints_zeros(limits.count)), strides = axes_from(ints_ones(limits.count));
         starts.at[0] = start;
         limits.at[0] = limit;
         strides.at[0] = stride;
-        parts.at[i] = op_slice(values.at[i], axes_ints(&starts), axes_ints(&limits), axes_ints(&strides));
+        parts.at[i] = op_slice(parts.at[i], axes_ints(&starts), axes_ints(&limits), axes_ints(&strides));
     }
     return parts;
 }

@@ -29,6 +29,6 @@ typedef struct {
     tn_value *result; /* gets the whole result, as the function gave it */
 } TreeCall;
 /* A FlatCallback with a TreeCall as its data. */
-Values call_on_leaves(Values leaves, const void *call);
+Values call_on_leaves(Values leaves, const void *data);
 
 #endif

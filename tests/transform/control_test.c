@@ -213,6 +213,23 @@ static void a_jitted_function_is_transformed_once(void **state) {
     }
 }
 
+static tn_value placed_sines(tn_value x, void *note) {
+    const Note *outer = note_switch(note);
+    x = apply_twice(three_sines(x, NULL), &(tn_function){FN(three_sines).handle});
+    note_switch(outer);
+    return x;
+}
+
+static void the_backward_pass_keeps_the_forward_notes(void **state) {
+    (void)state;
+    Note *note = note_new(&(Note){.op_name = "layer"});
+    const Graph *graph = graph_of(tn_grad(tn_fn(placed_sines, note)), scalar(1));
+    assert_ptr_equal(graph->results.at[0]->node->note, note);
+    for (int i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.at[i]->op.prim != PRIM_CONSTANT) assert_ptr_equal(graph->nodes.at[i]->note, note);
+    release(note);
+}
+
 OF_X(gated, tn_sum(tn_mul(tn_at(tn_split(x, 3, 0), 2), tn_tanh(tn_at(tn_split(x, 3, 0), 0))), TN_ALL_AXES))
 
 static void the_gradient_of_a_split_is_a_concatenation(void **state) {
@@ -234,6 +251,7 @@ int main(void) {
         cmocka_unit_test(a_random_draw_is_kept_and_not_drawn_again),
         cmocka_unit_test(remat_keeps_only_the_arguments),
         cmocka_unit_test(a_jitted_function_is_transformed_once),
+        cmocka_unit_test(the_backward_pass_keeps_the_forward_notes),
         cmocka_unit_test(the_gradient_of_a_split_is_a_concatenation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -43,6 +43,24 @@ static void an_eager_rule_can_wrap_plain_c(void **state) {
                  TN_LIST(scalar(2 * sin(1)), scalar(2 * cos(1))), 1e-15);
 }
 
+static tn_value read_derivative(tn_value args, void *data) {
+    (void)data;
+    double derivative;
+    return tn_read(tn_at(args, 1), TN_F64, &derivative, 1) ? tn_error(tn_last_error()) : scalar(2 * derivative);
+}
+
+ON_PAIR(tangent_in_c, TN_LIST(tn_round(a), read_derivative(args, NULL)))
+
+static void a_rule_that_reads_derivatives_serves_only_its_own_mode(void **state) {
+    (void)state;
+    tn_function by_jvp = tn_custom_jvp(FN(rounded), FN(tangent_in_c));
+    tn_function by_vjp = tn_custom_vjp(FN(rounded), FN(rounded_and_saved), FN(read_derivative));
+    assert_value(tn_at(tn_jvp(by_jvp, scalar(1), scalar(3)), 1), scalar(6), 0);
+    assert_value(tn_call(tn_grad(by_vjp), scalar(1)), scalar(2), 0);
+    assert_refused(tn_call(tn_grad(by_jvp), scalar(1)), "turned round");
+    assert_refused(tn_jvp(by_vjp, scalar(1), scalar(3)), "turned round");
+}
+
 OF_X(on_the_host, tn_host_compute("round", x, tn_spec(TN_F64, TN_DIMS())))
 OF_X(on_the_host_and_saved, TN_LIST(on_the_host(x, NULL), x))
 
@@ -82,6 +100,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rule_holds_under_every_transformation),
         cmocka_unit_test(an_eager_rule_can_wrap_plain_c),
+        cmocka_unit_test(a_rule_that_reads_derivatives_serves_only_its_own_mode),
         cmocka_unit_test(a_host_call_needs_a_rule),
         cmocka_unit_test(mistakes_are_named),
     };
