@@ -5,6 +5,8 @@
 #   make install    into PREFIX, under DESTDIR if that is set
 #   make check-jax  compares with JAX; TESTDATA=folder or archive adds StableHLO test programs
 #   make lint       checks format and static analysis; make format rewrites the C files
+#   make check-checkpoints   exchanges files with TensorFlow, NumPy and safetensors; FIXTURES=folder adds cases
+#   make bench-checkpoints   times saving and loading 1 GB beside those three
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -32,7 +34,7 @@ demo:
 	"$(BUILD)/examples/fashion_mnist" --checkpoint "$(BUILD)/fashion_mnist.safetensors" $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 test:
-	$(call need,libcmocka-dev g++)
+	$(call need,libcmocka-dev g++ python3)
 	$(call configure,ON,ON)
 	$(compile)
 	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
@@ -55,6 +57,20 @@ lint:
 format:
 	@sh scripts/install_packages.sh clang-format
 	sh scripts/lint.sh --format
+
+# TensorFlow has a virtual environment to itself, since it pins versions that other checks do not want.
+CHECKPOINTS_VENV ?= $(BUILD)/checkpoints-venv
+.PHONY: checkpoints-venv check-checkpoints bench-checkpoints
+checkpoints-venv:
+	@sh scripts/install_packages.sh python3-venv
+	python3 -m venv "$(CHECKPOINTS_VENV)"
+	"$(CHECKPOINTS_VENV)/bin/pip" install --quiet --requirement checks/checkpoints-requirements.txt
+
+check-checkpoints: all checkpoints-venv
+	"$(CHECKPOINTS_VENV)/bin/python" -B -m checks.checkpoints "$(BUILD)" $(if $(FIXTURES),"$(FIXTURES)")
+
+bench-checkpoints: all checkpoints-venv
+	"$(CHECKPOINTS_VENV)/bin/python" -B -m bench.checkpoints "$(BUILD)" $(ARGS)
 
 clean:
 	rm -rf "$(BUILD)"

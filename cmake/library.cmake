@@ -61,7 +61,8 @@ add_custom_command(OUTPUT ${merged}
 add_library(tenon_static STATIC ${merged})
 set_target_properties(tenon_static PROPERTIES OUTPUT_NAME tenon LINKER_LANGUAGE C)
 
-list(JOIN tenon_packages " " private_packages)
+# Flags and not package names, or a static link would need the development files of all that libzip links.
+list(JOIN TENON_PACKAGES_LDFLAGS " " private_libraries)
 file(RELATIVE_PATH prefix_from_pc /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
 string(REGEX REPLACE "/$" "" prefix_from_pc ${prefix_from_pc})
 configure_file(${CMAKE_CURRENT_LIST_DIR}/tenon.pc.in tenon.pc @ONLY)

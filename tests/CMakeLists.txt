@@ -29,8 +29,13 @@ endforeach()
 add_library(install_program OBJECT EXCLUDE_FROM_ALL install/program.c)
 target_link_libraries(install_program PRIVATE Tenon::tenon)
 
+add_test(NAME format_commands_test
+         COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/format/commands_test.sh $<TARGET_FILE:tenon_cli>)
+
 # A sanitized library exports the sanitizer's names too, and needs its run-time library.
 if(NOT TENON_SANITIZE)
+  add_test(NAME dispatch_bindings_test
+           COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/dispatch/bindings_test.sh $<TARGET_FILE:tenon>)
   add_test(NAME install_test
            COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_C_COMPILER})
   set_tests_properties(install_test PROPERTIES TIMEOUT 600 ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)

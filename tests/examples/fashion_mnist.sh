@@ -25,6 +25,21 @@ for backend in native eager; do
     cmp whole.safetensors fashion_mnist.safetensors
 done
 
+# A run is killed in the middle of writing a checkpoint, and then whenever it has reported two epochs.
+long() { exec "$demo" --data . --batch 4 --epochs 12 "$@"; }
+(long --checkpoint unbroken.safetensors) >/dev/null
+(long --checkpoint killed.safetensors --steps 4) >/dev/null
+(ulimit -c 0 && ulimit -f 8 && long --checkpoint killed.safetensors --resume) >/dev/null && exit 1
+test -s killed.safetensors.partial
+mkfifo progress
+for _ in 1 2 3 4; do
+    long --checkpoint killed.safetensors --resume >progress &
+    (grep -m 2 '^epoch' && kill -KILL $!) <progress || true
+    wait $! || true
+done
+(long --checkpoint killed.safetensors --resume)
+cmp unbroken.safetensors killed.safetensors
+
 refused() {
     words=$1
     shift

@@ -76,6 +76,8 @@ static void folders_lead_to_their_checkpoint(void **state) {
     (void)state;
     tn_value weight = counting_in(TN_F32, TN_DIMS(3));
     assert_identical(tn_get(tn_load(FIXTURE("managed")), WEIGHT), weight);
+    tn_load_options by_path = {sizeof by_path, .like = TN_GROUP({"weight", weight}), .allow_extra = true};
+    assert_identical(tn_load_with(FIXTURE("managed"), &by_path), by_path.like);
     int64_t step;
     assert_ok(tn_latest_step(FIXTURE("managed"), &step, NULL));
     assert_int_equal(step, 10);

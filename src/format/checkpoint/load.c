@@ -69,16 +69,27 @@ static bool report_mismatches(Mismatches *mismatches, const Archive *archive, co
     return matches;
 }
 
-/* Finds each item's entry. Shapes count only against a template of the caller's. */
+/* Leaves NULL for an item that the file lacks. */
+static bool find_entries(const Archive *archive, const Item *items, int count, const Entry **found) {
+    for (int i = 0; i < count; i++) {
+        found[i] = archive->is_one_tensor && count == 1 ? archive->entries.at : archive_find(archive, items[i].name);
+        if (found[i]) continue;
+        const char *as_variable = path_add(items[i].name, "/.ATTRIBUTES/VARIABLE_VALUE"); /* in an object checkpoint */
+        if (!as_variable) return false;
+        found[i] = archive_find(archive, as_variable);
+    }
+    return true;
+}
+
+/* Shapes count only against a template of the caller's. */
 static bool match_items(const Archive *archive, const Item *items, int count, const tn_load_options *options,
                         const Entry **found) {
     bool *used = SCOPE_ARRAY(bool, archive->entries.count);
     if (!used) return false;
     Mismatches mismatches = {0};
     for (int i = 0; i < count; i++) {
-        const Entry *entry =
-            archive->is_one_tensor && count == 1 ? archive->entries.at : archive_find(archive, items[i].name);
-        if (!(found[i] = entry)) {
+        const Entry *entry = found[i];
+        if (!entry) {
             add_mismatch(&mismatches, MISSING, items[i].name);
             continue;
         }
@@ -100,7 +111,8 @@ static tn_value load_like(const Archive *archive, tn_value like, const tn_load_o
     const Item *items = structure_items(like, &count);
     const Entry **found = items ? SCOPE_ARRAY(const Entry *, count) : NULL;
     tn_value *leaves = found ? SCOPE_ARRAY(tn_value, count) : NULL;
-    if (!leaves || !match_items(archive, items, count, options, found)) return value_failed();
+    if (!leaves || !find_entries(archive, items, count, found) || !match_items(archive, items, count, options, found))
+        return value_failed();
     for (int i = 0; i < count; i++)
         if (!value_object(leaves[i] = read_whole(archive, found[i], options->copy))) return leaves[i];
     return tn_rebuild(like, tn_list(count, leaves));

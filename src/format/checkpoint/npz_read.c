@@ -1,4 +1,6 @@
-/* Reading .npz files. */
+/* Reading .npz files. A member that is stored as it is comes straight from the mapped file, and libzip reads the rest.
+ */
+#include <isa-l/crc.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -10,6 +12,20 @@ typedef struct {
     zip_t *zip;
     pthread_mutex_t lock; /* libzip reads through one file position */
 } Reader;
+
+typedef struct {
+    uint64_t index, size;
+    const uint8_t *stored; /* its bytes in the mapped file, or NULL */
+    uint32_t checksum;
+    atomic_bool verified;
+} Member;
+
+/* Goes through the file's members in order. */
+typedef struct {
+    const Mapping *file;
+    uint64_t position;  /* of the next member's own header, if members follow each other as NumPy writes them */
+    uint64_t unclaimed; /* what earlier members have left of the file, so that no claim can cause a large allocation */
+} Walk;
 
 static bool fail_zip(zip_error_t *error) {
     int code = zip_error_code_zip(error);
@@ -53,13 +69,21 @@ static bool read_member(zip_t *zip, uint64_t index, uint64_t offset, void *bytes
     return read;
 }
 
+static Tensor *read_stored(Member *member, const Entry *entry, const Box *box) {
+    if (!member->verified && crc32_gzip_refl(0, member->stored, member->size) != member->checksum)
+        return failure_record(TN_ERROR_FORMAT, "its checksum is wrong; the file is damaged"), NULL;
+    member->verified = true;
+    return entry_extract(entry, member->stored + entry->offset, entry->file, box);
+}
+
 static Tensor *read_tensor(const Archive *archive, const Entry *entry, const Box *box) {
+    Member *member = (Member *)entry->detail;
+    if (member->stored) return read_stored(member, entry, box);
     Reader *reader = archive->state;
     Tensor *stored = tensor_new(&entry->shape);
     if (!stored) return NULL;
     pthread_mutex_lock(&reader->lock);
-    bool read =
-        read_member(reader->zip, *(const uint64_t *)entry->detail, entry->offset, stored->data, entry->bytes, true);
+    bool read = read_member(reader->zip, member->index, entry->offset, stored->data, entry->bytes, true);
     pthread_mutex_unlock(&reader->lock);
     Tensor *tensor = read ? entry_extract(entry, stored->data, stored, box) : NULL;
     if (tensor && tensor->base && !shape_same_dims(&box->shape, &entry->shape)) { /* a part should not keep the whole */
@@ -71,7 +95,23 @@ static Tensor *read_tensor(const Archive *archive, const Entry *entry, const Box
     return tensor;
 }
 
-static bool add_array(Archive *archive, zip_t *zip, const zip_stat_t *member) {
+/* libzip does not tell where a member's data is. NULL if it is compressed, or not where the walk expects it. */
+static const uint8_t *step_over(Walk *walk, const zip_stat_t *member) {
+    enum { HEADER_BYTES = 30, LENGTHS_AT = 26 };
+    const uint8_t *header = walk->file->bytes + walk->position;
+    uint64_t left = walk->file->size - walk->position;
+    uint16_t lengths[2]; /* of the name, and of the extra fields */
+    if (left < HEADER_BYTES || memcmp(header, "PK\3\4", 4) != 0) return NULL;
+    memcpy(lengths, header + LENGTHS_AT, sizeof lengths);
+    uint64_t data_at = (uint64_t)HEADER_BYTES + lengths[0] + lengths[1];
+    if (data_at > left || member->comp_size > left - data_at || lengths[0] != strlen(member->name) ||
+        memcmp(header + HEADER_BYTES, member->name, lengths[0]) != 0)
+        return NULL;
+    walk->position += data_at + member->comp_size;
+    return member->comp_method == ZIP_CM_STORE && !member->encryption_method ? header + data_at : NULL;
+}
+
+static bool add_array(Archive *archive, zip_t *zip, const zip_stat_t *member, const uint8_t *stored) {
     enum { USUAL_HEADER_BYTES = 128 };
     uint64_t available = (uint64_t)min_of((int64_t)member->size, USUAL_HEADER_BYTES), size;
     uint8_t *header = SCOPE_ARRAY(uint8_t, available);
@@ -82,7 +122,9 @@ static bool add_array(Archive *archive, zip_t *zip, const zip_stat_t *member) {
         !((header = SCOPE_ARRAY(uint8_t, size)) && read_member(zip, member->index, 0, header, size, false)))
         return false;
     Entry entry = {.name = path_without(member->name, ".npy"),
-                   .detail = arena_copy(&archive->arena, &member->index, 1, sizeof member->index)};
+                   .file = archive->files.at[0],
+                   .detail = arena_copy(&archive->arena, &(Member){member->index, member->size, stored, member->crc}, 1,
+                                        sizeof(Member))};
     return entry.name && entry.detail && npy_parse(&entry, header, member->size) && archive_add(archive, &entry);
 }
 
@@ -93,28 +135,29 @@ static bool add_metadata(Archive *archive, const char *bytes, uint64_t size) {
     return added;
 }
 
-/* `*unclaimed` is what earlier members have left of the file, so that no claim can cause a large allocation. */
-static bool add_member(Archive *archive, zip_t *zip, const zip_stat_t *member, uint64_t *unclaimed) {
+static bool add_member(Archive *archive, zip_t *zip, const zip_stat_t *member, Walk *walk) {
+    const uint8_t *stored = step_over(walk, member);
     bool is_metadata = strcmp(member->name, NPZ_METADATA_MEMBER) == 0;
     if (!is_metadata && !path_ends_with(member->name, ".npy")) return true;
     if (member->comp_method != ZIP_CM_STORE && member->comp_method != ZIP_CM_DEFLATE)
         return fail(TN_ERROR_UNSUPPORTED, "it is compressed by a method other than deflate");
-    if (member->comp_size > *unclaimed ||
+    if (member->comp_size > walk->unclaimed ||
         member->size > member->comp_size * (member->comp_method == ZIP_CM_STORE ? 1 : DEFLATE_MAX_RATIO))
         return fail_format("it declares more bytes than the file can hold");
-    *unclaimed -= member->comp_size;
-    if (!is_metadata) return add_array(archive, zip, member);
+    walk->unclaimed -= member->comp_size;
+    if (!is_metadata) return add_array(archive, zip, member, stored);
     char *text = check_index_size(member->size) ? SCOPE_ARRAY(char, member->size) : NULL;
     return text && read_member(zip, member->index, 0, text, member->size, true) &&
            add_metadata(archive, text, member->size);
 }
 
-static bool add_members(Archive *archive, zip_t *zip, uint64_t file_size) {
+static bool add_members(Archive *archive, zip_t *zip, const Mapping *file) {
+    Walk walk = {file, .unclaimed = file->size};
     for (zip_int64_t i = 0; i < zip_get_num_entries(zip, 0); i++) {
         zip_stat_t member;
         if (zip_stat_index(zip, (uint64_t)i, 0, &member)) return fail_zip(zip_get_error(zip));
         tn_scope scope = tn_open();
-        bool added = add_member(archive, zip, &member, &file_size);
+        bool added = add_member(archive, zip, &member, &walk);
         tn_close(scope);
         if (added) continue;
         failure_prefix("member \"%s\"", member.name);
@@ -148,5 +191,5 @@ bool npz_open(Archive *archive) {
     archive->state = reader;
     archive->read = read_tensor;
     archive->close = close_reader;
-    return add_members(archive, reader->zip, file->size);
+    return add_members(archive, reader->zip, file);
 }
