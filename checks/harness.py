@@ -42,7 +42,7 @@ def compare(results: Sequence[Array], expected: Sequence[Array], epsilons: float
         if result.dtype != wanted.dtype or result.shape != wanted.shape:
             raise Mismatch(f"result {index} is {result.dtype}{result.shape} in place of {wanted.dtype}{wanted.shape}")
         if jnp.issubdtype(wanted.dtype, jnp.inexact):
-            tolerance = epsilons * float(jnp.finfo(wanted.dtype).eps)
+            tolerance = epsilons * float(jnp.finfo(wanted.dtype).eps)  # type: ignore[no-untyped-call]
             wide, wanted_wide = result.astype(np.complex128), wanted.astype(np.complex128)
             sizes = np.abs(wanted_wide[np.isfinite(wanted_wide) & (wanted_wide != 0)])
             typical = float(np.median(sizes)) if sizes.size else 0.0

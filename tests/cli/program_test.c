@@ -13,6 +13,7 @@ static const char program[] = "func.func @main(%x: tensor<2xf32>, %n: tensor<i32
                               "  %y = stablehlo.multiply %x, %x : tensor<2xf32>\n"
                               "  return %y, %n : tensor<2xf32>, tensor<i32>\n"
                               "}\n";
+static const char tenon_path[] = TEST_BUILD_DIR "/tenon";
 static char folder[] = TEST_BUILD_DIR "/program-test-XXXXXX", printed[1 << 18];
 
 static void write_file(const char *path, const char *text) {
@@ -44,8 +45,7 @@ static void check_run(int code, const char *words, const char *const *arguments)
     if (given != code || !strstr(printed, words))
         fail_msg("expected exit code %d and \"%s\", but got %d and:\n%s", code, words, given, printed);
 }
-#define assert_tenon(code, words, ...)                                                                                 \
-    check_run(code, words, (const char *[]){TEST_BUILD_DIR "/tenon", __VA_ARGS__, NULL})
+#define assert_tenon(code, words, ...) check_run(code, words, (const char *[]){tenon_path, __VA_ARGS__, NULL})
 
 TEST(help_and_version) {
     assert_tenon(0, tn_version(), "--version");

@@ -92,19 +92,18 @@ static void scan_nested(Scanner *scanner, const Shape *shape, int axis, char **o
     if (count != shape->dims[axis]) refuse_count(scanner, shape);
 }
 
+/* For a valid digit of either case, with no branch for random data to mispredict. */
+static int nibble(char digit) { return (digit & 15) + 9 * (digit >> 6); }
+
 static bool decode_hex(const char *digits, size_t bytes, uint8_t *out) {
-    int invalid = 0;
-    for (size_t i = 0; i < bytes; i++) {
-        int high = hex_value(digits[2 * i]), low = hex_value(digits[2 * i + 1]);
-        invalid |= high | low;
-        out[i] = (uint8_t)(high * 16 + low);
-    }
-    return invalid >= 0;
+    if (strspn(digits, "0123456789ABCDEFabcdef") < 2 * bytes) return false;
+    for (size_t i = 0; i < bytes; i++) out[i] = (uint8_t)(nibble(digits[2 * i]) * 16 + nibble(digits[2 * i + 1]));
+    return true;
 }
 
 /* MLIR has written bools both a byte each and a bit each. In place, from the end. */
 static void widen_bools(uint8_t *data, size_t count, bool packed) {
-    for (size_t i = count; i--;) data[i] = (packed ? data[i / 8] & 1U << (i % 8) : data[i]) != 0;
+    for (size_t i = count; i--;) data[i] = (uint8_t)(packed ? data[i / 8] >> (i % 8) & 1 : data[i] != 0);
 }
 
 static tn_value scan_blob(Scanner *scanner, Shape shape) {

@@ -224,7 +224,7 @@ static void parse_reducer(Parser *parser, Operation *operation) {
         parse_parameter(parser, &sides[1]);
         sides[0].names = sides[1].names;
     } while (scan_expect(scanner, ")") && scan_peek(scanner) == '(');
-    if (scanner->source->failed) return;
+    if (scanner->source->failed || !sides[0].last) return;
     sides[0].last->next = sides[1].first;
     sides[0].last = sides[1].last;
     add_region(parser, operation, &(Region *){NULL}, sides[0]);

@@ -199,6 +199,12 @@ void scan_skip_term(Scanner *scanner) {
     else if (*scanner->at == '<' || (*scanner->at == '(' && first != '@')) scan_skip_brackets(scanner);
 }
 
+/* The value of a hexadecimal digit, or -1. */
+static int hex_value(char digit) {
+    int lower = digit | ' ';
+    return is_digit(digit) ? digit - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
 const char *span_unescape(Source *source, Span span) {
     char *text = SOURCE_ARRAY(source, char, span.length + 1), *out = text;
     for (const char *in = span.at, *end = in + span.length; text && in < end; in++) {

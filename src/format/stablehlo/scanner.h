@@ -81,10 +81,5 @@ void scan_skip_term(Scanner *scanner);
 /* The span's text with its escapes undone, in the arena. NULL on failure. */
 const char *span_unescape(Source *source, Span span);
 static inline bool is_digit(char character) { return character >= '0' && character <= '9'; }
-/* The value of a hexadecimal digit, or -1. */
-static inline int hex_value(char digit) {
-    int lower = digit | ' ';
-    return is_digit(digit) ? digit - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
 
 #endif

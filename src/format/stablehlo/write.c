@@ -41,15 +41,15 @@ static void write_function_name(Writer *writer, int index) {
     text_add(writer->text, "\"");
 }
 
+static bool add_function(Writer *writer, const Graph *graph) { return PUSH(writer->functions, graph) && retain(graph); }
+
 /* The graph's place among the functions to write, where equal graphs share one; -1 on failure. */
 static int function_index(Writer *writer, const Graph *graph) {
     size_t cursor = 0;
     for (int known; (known = table_next(&writer->function_table, graph->hash, &cursor)) >= 0;)
-        if (known && graph_equal(writer->functions.at[known], graph)) return known;
-    if (!PUSH(writer->functions, graph)) return -1;
-    retain(graph);
-    int index = writer->functions.count - 1;
-    return table_add(&writer->function_table, graph->hash, index) ? index : -1;
+        if (graph_equal(writer->functions.at[known], graph)) return known;
+    int index = writer->functions.count;
+    return add_function(writer, graph) && table_add(&writer->function_table, graph->hash, index) ? index : -1;
 }
 
 static bool write_nodes(Writer *writer, const Graph *graph, const int *arguments, int *results);
@@ -209,7 +209,7 @@ static bool write_function(Writer *writer, int index) {
 bool stablehlo_write(Text *text, const Graph *graph, const char *entry) {
     Writer writer = {text, entry, .indent = 1};
     text_add(text, "module @tenon {");
-    bool written = function_index(&writer, graph) == 0;
+    bool written = add_function(&writer, graph);
     for (int i = 0; written && i < writer.functions.count; i++) written = write_function(&writer, i);
     text_add(text, "\n}\n");
     for (int i = 0; i < writer.functions.count; i++) release(writer.functions.at[i]);
