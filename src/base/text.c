@@ -72,6 +72,17 @@ void text_free(Text *text) {
     *text = (Text){0};
 }
 
+Phrase phrase_of(const char *format, ...) {
+    Phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    locale_t users = uselocale(text_locale());
+    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    uselocale(users);
+    va_end(arguments);
+    return phrase;
+}
+
 Phrase ints_phrase(tn_ints ints) {
     enum { ROOM_FOR_ONE_MORE = 40 };
     Phrase phrase = {"["};

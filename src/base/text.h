@@ -35,6 +35,8 @@ locale_t text_locale(void);
 typedef struct {
     char text[200];
 } Phrase;
+/* Cut short if it is too long. */
+PRINTF_LIKE(1) Phrase phrase_of(const char *format, ...);
 Phrase ints_phrase(tn_ints ints);
 
 #endif

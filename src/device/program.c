@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "device/native.h"
 #include "interpret/interpret.h"
 #include "trace/bind.h"
 
@@ -36,13 +37,19 @@ static void destroy_program(Object *object) {
     memory_free(program);
 }
 
+Program *program_new(void) { return object_new(sizeof(Program), OBJECT_OTHER, destroy_program); }
+
 Program *program_compile(const Graph *graph, const tn_jit_options *options) {
-    Program *program = object_new(sizeof *program, OBJECT_OTHER, destroy_program);
+    Program *program = program_new();
     if (!program) return NULL;
-    (void)options;
     program->backend = TN_BACKEND_INTERPRETER;
     program->kernel_count = graph->nodes.count;
-    return program;
+    if (options->backend == TN_BACKEND_INTERPRETER ||
+        (options->backend == TN_BACKEND_DEFAULT && !native_is_available(options)) ||
+        native_compile(program, graph, options, false))
+        return program;
+    release(program);
+    return NULL;
 }
 
 static void *take_workspace(Program *program) {

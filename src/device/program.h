@@ -31,6 +31,8 @@ struct Program {
     void *_Atomic spare_workspaces[SPARE_WORKSPACES];
 };
 
+/* An empty one, for a back end to fill. */
+Program *program_new(void);
 Program *program_compile(const Graph *graph, const tn_jit_options *options);
 
 /* Runs on tensors in host memory, and fills `results` with new references, or none on failure. */

@@ -226,9 +226,7 @@ Prim graph_binary_prim(const Graph *graph) {
     Prim prim = node->op.prim;
     if (prims[prim].arity != 2 || graph->results.at[0] != node->results || node->operands[0] == node->operands[1])
         return PRIM_COUNT;
-    bool commutes = prim == PRIM_ADD || prim == PRIM_MUL || prim == PRIM_MAX || prim == PRIM_MIN || prim == PRIM_AND ||
-                    prim == PRIM_OR || prim == PRIM_XOR;
-    return commutes || node->operands[0]->index == 0 ? prim : PRIM_COUNT;
+    return prim_commutes(prim) || node->operands[0]->index == 0 ? prim : PRIM_COUNT;
 }
 
 void *graph_recall(const Graph *graph, const void *key, size_t key_bytes) {

@@ -54,6 +54,8 @@ bool graph_equal(const Graph *a, const Graph *b);
 /* Checks the order, the numbering and every shape, regions included. */
 bool graph_verify(const Graph *graph);
 void graph_print(Text *text, const Graph *graph);
+/* In Graphviz's language. */
+void graph_draw(Text *text, const Graph *graph);
 
 /* The primitive, if the graph only applies a binary one to its two parameters; else PRIM_COUNT. The operands may be
  * swapped only where that makes no difference. */

@@ -8,8 +8,8 @@
 
 const PrimInfo prims[PRIM_COUNT] = {
 #define ELEMENTWISE(id, name, stablehlo, arity, classes, result)                                                       \
-    {#name, stablehlo, PER_ELEMENT, "", "", arity, CLASS_##classes, RESULT_##result},
-#define PRIMITIVE(id, name, stablehlo, flags, lists, numbers) {#name, stablehlo, flags, lists, numbers},
+    {#name, stablehlo, "", "", PER_ELEMENT, arity, CLASS_##classes, RESULT_##result},
+#define PRIMITIVE(id, name, stablehlo, flags, lists, numbers) {#name, stablehlo, lists, numbers, flags},
 #include "ir/primitives.def"
 };
 

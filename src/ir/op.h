@@ -22,15 +22,20 @@ typedef enum { RESULT_SAME, RESULT_BOOL, RESULT_REAL, RESULT_COMPLEX } ResultRul
 
 typedef struct {
     const char *name, *stablehlo_name;
-    int flags;
     const char *list_names, *number_names; /* separated by spaces */
-    int arity;                             /* this and the rest are for ELEMENTWISE rows; 0 for the others */
+    int flags;
+    int arity; /* this and the rest are for ELEMENTWISE rows; 0 for the others */
     int operand_classes;
     ResultRule result;
 } PrimInfo;
 
 extern const PrimInfo prims[PRIM_COUNT];
 static inline bool prim_is(Prim prim, int flags) { return (prims[prim].flags & flags) != 0; }
+/* Whether it is commutative and, up to rounding, associative. */
+static inline bool prim_commutes(Prim prim) {
+    return prim == PRIM_ADD || prim == PRIM_MUL || prim == PRIM_MAX || prim == PRIM_MIN || prim == PRIM_AND ||
+           prim == PRIM_OR || prim == PRIM_XOR;
+}
 
 typedef struct Graph Graph;
 typedef struct Op Op;

@@ -8,7 +8,7 @@ static Var *add_import(Stage *stage, Array *array) {
     return node ? node->results : NULL;
 }
 
-static Var *var_for(Stage *stage, Array *array) {
+Var *stage_var(Stage *stage, Array *array) {
     const Tracer *tracer = tracer_of(&stage->trace, array);
     if (tracer) return tracer->var;
     uint64_t hash = hash_int(0, (int64_t)(intptr_t)array);
@@ -21,7 +21,7 @@ static Var *var_for(Stage *stage, Array *array) {
     return table_add(&stage->import_table, hash, stage->imports.count - 1) ? var : NULL;
 }
 
-static Tracer *tracer_for(Stage *stage, Var *var) {
+Tracer *stage_tracer(Stage *stage, Var *var) {
     Tracer *tracer = var ? tracer_new(&stage->trace, &var->shape, NULL, NULL) : NULL;
     if (tracer) tracer->var = var;
     return tracer;
@@ -32,13 +32,13 @@ static tn_value record(Trace *trace, const Op *op, int count, const tn_value *op
     Var **vars = SCOPE_ARRAY(Var *, count);
     if (!vars) return value_failed();
     for (int i = 0; i < count; i++)
-        if (!(vars[i] = var_for(stage, (Array *)value_peek(operands[i])))) return value_failed();
+        if (!(vars[i] = stage_var(stage, (Array *)value_peek(operands[i])))) return value_failed();
     Node *node = graph_add_node(stage->graph, op, note_current(), count, vars);
     if (!node) return value_failed();
-    if (!prim_is(op->prim, MULTIPLE_RESULTS)) return value_take(tracer_for(stage, node->results));
+    if (!prim_is(op->prim, MULTIPLE_RESULTS)) return value_take(stage_tracer(stage, node->results));
     Group *list = group_new(node->result_count, NULL);
     for (int i = 0; list && i < list->count; i++)
-        if (!(list->members[i] = (Object *)tracer_for(stage, &node->results[i]))) break;
+        if (!(list->members[i] = (Object *)stage_tracer(stage, &node->results[i]))) break;
     return value_take(group_seal(list));
 }
 
@@ -56,7 +56,7 @@ bool stage_begin(Stage *stage, const char *name, bool takes_all) {
 
 tn_value stage_parameter(Stage *stage, const Shape *shape) {
     Var *var = graph_add_parameter(stage->graph, shape);
-    return value_take(var && PUSH(stage->parameters, var) ? tracer_for(stage, var) : NULL);
+    return value_take(var && PUSH(stage->parameters, var) ? stage_tracer(stage, var) : NULL);
 }
 
 void stage_abandon(Stage *stage) {
@@ -105,7 +105,7 @@ static Staged *finish(Stage *stage, tn_value results) {
     if (!vars) return NULL;
     for (int i = 0; i < leaves->count; i++) {
         Array *leaf = (Array *)leaves->members[i];
-        if (!array_check_usable("the function's result", leaf) || !(vars[i] = var_for(stage, leaf))) return NULL;
+        if (!array_check_usable("the function's result", leaf) || !(vars[i] = stage_var(stage, leaf))) return NULL;
     }
     Staged *staged = object_new(sizeof *staged, OBJECT_OTHER, destroy_staged);
     if (!value_object(value_take(staged))) return NULL;

@@ -35,6 +35,9 @@ typedef struct {
 bool stage_begin(Stage *stage, const char *name, bool takes_all);
 /* Declares the next parameter. */
 tn_value stage_parameter(Stage *stage, const Shape *shape);
+/* The variable that stands for an array, which is imported if it comes from outside; and a new tracer of a variable. */
+Var *stage_var(Stage *stage, Array *array);
+Tracer *stage_tracer(Stage *stage, Var *var);
 /* Closes the trace, even on failure. `results` is any value, whose leaves all become results; an error is passed on.
  * The result belongs to the innermost scope. */
 Staged *stage_end(Stage *stage, tn_value results);

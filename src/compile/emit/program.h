@@ -1,0 +1,21 @@
+/* A plan as C. */
+#ifndef TENON_COMPILE_EMIT_PROGRAM_H
+#define TENON_COMPILE_EMIT_PROGRAM_H
+
+#include "compile/plan/plan.h"
+
+/* The program's definitions, without the math that they use. `main` has the entry point, tnk_main, and can be compiled
+ * apart from any of the kernels. Equal kernels appear once. */
+typedef struct {
+    Text main;
+    VECTOR(Text) kernels;
+} Source;
+
+bool source_write(Source *source, Plan *plan, bool profiles);
+void source_free(Source *source);
+
+/* A file that compiles on its own, with the kernels whose entry in `units` is `unit`; unit 0 has `main` too. If `units`
+ * is NULL, the file has everything. */
+bool source_file(Text *file, const Source *source, const int *units, int unit);
+
+#endif

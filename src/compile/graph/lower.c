@@ -1,0 +1,93 @@
+/* Rewrites operations into the forms that loop nests and library kernels take. */
+#include "compile/graph/lower.h"
+
+static const tn_value unchanged = {0};
+
+static tn_value result_of(const Op *op, tn_value results) {
+    return prim_is(op->prim, MULTIPLE_RESULTS) ? results : tn_at(results, 0);
+}
+
+/* The linear algebra kernels have no 16-bit types. */
+static tn_value widen_halves(const Node *node, const tn_value *operands) {
+    tn_dtype dtype = node->operands[0]->shape.dtype;
+    if (dtypes[dtype].compute == dtype) return unchanged;
+    tn_value wide[2];
+    for (int i = 0; i < node->operand_count; i++) wide[i] = op_convert(operands[i], TN_F32);
+    Values results = bind_all(&node->op, node->operand_count, wide);
+    if (results.at) results.at[0] = op_convert(results.at[0], dtype);
+    return result_of(&node->op, values_list(results));
+}
+
+/* Where a scatter of one window at a constant place puts it. False if there are more, or it does not fit. */
+static bool single_window(const Node *node, const tn_value *operands, Axes *starts, Axes *sizes) {
+    const struct Indexing *indexing = &node->op.indexing;
+    const Shape *target = &node->operands[0]->shape, *updates = &node->operands[2]->shape;
+    const Tensor *indices = value_var(operands[1]) ? var_literal(value_var(operands[1])) : NULL;
+    if (!indices || shape_count(&indices->shape) != indexing->index_map.count || indexing->operand_batch_axes.count)
+        return false;
+    for (int axis = 0, next = 0; axis < target->rank; axis++) {
+        int position = ints_find(indexing->index_map, axis);
+        axes_add(starts, position < 0 ? 0 : tensor_int(indices, position));
+        axes_add(sizes,
+                 ints_contain(indexing->collapsed_axes, axis) ? 1 : updates->dims[indexing->window_axes.at[next++]]);
+        if (starts->at[axis] < 0 || starts->at[axis] > target->dims[axis] - sizes->at[axis]) return false;
+    }
+    return ints_product(axes_ints(sizes)) == shape_count(updates);
+}
+
+static tn_value lower_scatter(const Node *node, const tn_value *operands) {
+    const Graph *region = node->op.regions[0];
+    Prim prim = graph_binary_prim(region);
+    Axes starts = {0}, sizes = {0};
+    if (node->result_count != 1 || (prim == PRIM_COUNT && region->results.at[0] != region->parameters.at[1]) ||
+        region->has_effects || !single_window(node, operands, &starts, &sizes))
+        return unchanged;
+    tn_value update[2 + TN_MAX_RANK] = {operands[0], op_reshape(operands[2], axes_ints(&sizes))};
+    for (int axis = 0; axis < starts.count; axis++) update[2 + axis] = op_integer(TN_I64, starts.at[axis]);
+    if (prim != PRIM_COUNT) {
+        for (int axis = 0; axis < starts.count; axis++) sizes.at[axis] += starts.at[axis];
+        tn_value old = op_slice(operands[0], axes_ints(&starts), axes_ints(&sizes), ints_ones(starts.count));
+        update[1] = op_binary(prim, old, update[1]);
+    }
+    return TN_LIST(bind_op(&(Op){.prim = PRIM_DYNAMIC_UPDATE_SLICE}, 2 + starts.count, update));
+}
+
+/* Interior padding is written over a filled array, which negative padding would overrun. */
+static tn_value lower_pad(const Node *node, const tn_value *operands) {
+    const Op *op = &node->op;
+    if (ints_all(op->pad.interior, 0)) return unchanged;
+    Axes low = {0}, high = {0}, starts = {0}, limits = {0};
+    for (int axis = 0; axis < op->pad.low.count; axis++) {
+        axes_add(&low, max_of(op->pad.low.at[axis], 0));
+        axes_add(&high, max_of(op->pad.high.at[axis], 0));
+        axes_add(&starts, low.at[axis] - op->pad.low.at[axis]);
+        axes_add(&limits, starts.at[axis] + node->results->shape.dims[axis]);
+    }
+    tn_value whole = op_pad(operands[0], operands[1], axes_ints(&low), axes_ints(&high), op->pad.interior);
+    return op_slice(whole, axes_ints(&starts), axes_ints(&limits), ints_ones(low.count));
+}
+
+static tn_value lower(const Node *node, const tn_value *operands) {
+    if (op_has_effects(&node->op) || (node->result_count && !shape_count(&node->results->shape))) return unchanged;
+    switch (node->op.prim) {
+    case PRIM_DOT:
+    case PRIM_CONVOLUTION: return lower_contraction(node, operands);
+    case PRIM_REDUCE: return lower_reduce(node, operands);
+    case PRIM_REDUCE_WINDOW: return lower_window(node, operands);
+    case PRIM_CUMULATIVE: return lower_cumulative(node, operands);
+    case PRIM_SORT: return lower_sort(node, operands);
+    case PRIM_TOP_K: return lower_top_k(node, operands);
+    case PRIM_SCATTER: return lower_scatter(node, operands);
+    case PRIM_PAD: return lower_pad(node, operands);
+    case PRIM_CHOLESKY:
+    case PRIM_LU:
+    case PRIM_TRIANGULAR_SOLVE: return widen_halves(node, operands);
+    default: return unchanged;
+    }
+}
+
+tn_value lower_operations(const Node *node, const tn_value *operands, void *pass) {
+    if (node->op.prim == PRIM_WHILE || node->op.prim == PRIM_CASE) return rewrite_regions(node, operands, pass);
+    tn_value lowered = lower(node, operands);
+    return lowered.bits ? lowered : bind_op(&node->op, node->operand_count, operands);
+}

@@ -1,0 +1,16 @@
+/* The parts of the lowering pass. Each returns what bind_op would, or a zero handle to leave the node as it is. */
+#ifndef TENON_COMPILE_GRAPH_LOWER_H
+#define TENON_COMPILE_GRAPH_LOWER_H
+
+#include "compile/graph/rewrite.h"
+
+tn_value lower_contraction(const Node *node, const tn_value *operands);
+tn_value lower_reduce(const Node *node, const tn_value *operands);
+tn_value lower_window(const Node *node, const tn_value *operands);
+tn_value lower_cumulative(const Node *node, const tn_value *operands);
+/* What is left of a sort or a top-k is one along the last axis whose only use is the positions in its last result. A
+ * top-k's operand is then u32 or u64. */
+tn_value lower_sort(const Node *node, const tn_value *operands);
+tn_value lower_top_k(const Node *node, const tn_value *operands);
+
+#endif

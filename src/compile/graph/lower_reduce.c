@@ -1,0 +1,137 @@
+/* Widens the accumulation of 16-bit floats, makes a window's padding explicit, and splits long reductions in stages,
+ * which keeps sums accurate and gives threads and vector lanes something to share. */
+#include "compile/graph/lower.h"
+#include "ir/region.h"
+
+/* The most terms in one stage. Along the last axis they spread over at least 8 accumulators. */
+enum { MAX_ROW_TERMS = 2048, MAX_COLUMN_TERMS = 256, ENOUGH_RESULTS = 64, WORTH_SHARING = 1 << 14, MAX_OPERANDS = 8 };
+
+static const tn_value unchanged = {0};
+
+static bool accumulates_wide(const Node *node) {
+    Prim prim = graph_binary_prim(node->op.regions[0]);
+    tn_dtype dtype = node->results->shape.dtype;
+    return (prim == PRIM_ADD || prim == PRIM_MUL) && (dtype == TN_F16 || dtype == TN_BF16);
+}
+
+typedef tn_value Binder(const Op *op, int count, const tn_value *operands);
+
+static tn_value bind_widened(const Node *node, const tn_value *operands, Binder *binder) {
+    if (!accumulates_wide(node)) return binder(&node->op, node->operand_count, operands);
+    Op op = node->op;
+    Graph *region = op_binary_region(graph_binary_prim(op.regions[0]), TN_F32);
+    op.regions = &region;
+    tn_value wide = region
+                        ? binder(&op, 2, (tn_value[]){op_convert(operands[0], TN_F32), op_convert(operands[1], TN_F32)})
+                        : value_failed();
+    tn_dtype dtype = node->results->shape.dtype;
+    return prim_is(op.prim, MULTIPLE_RESULTS) ? TN_LIST(op_convert(tn_at(wide, 0), dtype)) : op_convert(wide, dtype);
+}
+
+/* The length of the runs that a long axis is cut in: a divisor if there is a good one. */
+static int64_t run_length(int64_t size, int64_t longest) {
+    for (int multiple = 32; multiple >= 1; multiple /= 2)
+        for (int64_t length = longest / multiple * multiple; length * 4 > longest; length -= multiple)
+            if (size % length == 0) return length;
+    return longest;
+}
+
+static tn_value reduce_in_stages(const Op *op, int count, const tn_value *operands);
+
+static tn_value reduce_axes(const Op *op, tn_ints axes, int count, const tn_value *operands) {
+    Op stage = *op;
+    stage.axes = axes;
+    return reduce_in_stages(&stage, count, operands);
+}
+
+/* Reduces `axes`, of which `axis` is the first, keeping one result for each run of `length` along that axis. */
+static tn_value reduce_runs(const Op *op, tn_ints axes, int count, const tn_value *operands, int64_t start,
+                            int64_t runs, int64_t length) {
+    int axis = (int)axes.at[0], arity = count / 2;
+    tn_ints dims = tn_dims_of(operands[0]);
+    Axes split = {0}, shifted = {0};
+    for (int i = 0; i < dims.count; i++) {
+        if (i == axis) axes_add(&split, runs);
+        axes_add(&split, i == axis ? length : dims.at[i]);
+    }
+    for (int i = 0; i < axes.count; i++) axes_add(&shifted, axes.at[i] + 1);
+    tn_value parts[2 * MAX_OPERANDS];
+    Prim prim = graph_binary_prim(op->regions[0]);
+    for (int i = 0; i < arity; i++) {
+        parts[i] = op_reshape(op_slice_axis(operands[i], axis, start, start + runs * length), axes_ints(&split));
+        /* A sum's initial value must count once. */
+        bool counts = prim == PRIM_ADD || prim == PRIM_MUL || prim == PRIM_XOR;
+        parts[arity + i] = counts ? op_identity(prim, op->regions[0]->results.at[0]->shape.dtype) : operands[arity + i];
+    }
+    Op stage = *op;
+    stage.axes = axes_ints(&shifted);
+    return bind_op(&stage, count, parts);
+}
+
+/* The first stage takes the reduced axes from position `first` on, that one in runs of `length`. */
+static tn_value split(const Op *op, int count, const tn_value *operands, int first, int64_t length) {
+    tn_ints inner = {op->axes.count - first, op->axes.at + first};
+    int axis = (int)inner.at[0], arity = count / 2;
+    int64_t size = tn_dim(operands[0], axis), rest = size % length;
+    tn_value whole = reduce_runs(op, inner, count, operands, 0, size / length, length);
+    tn_value last = rest ? reduce_runs(op, inner, count, operands, size - rest, 1, rest) : whole;
+    tn_value partial[2 * MAX_OPERANDS];
+    for (int i = 0; i < arity; i++) {
+        partial[i] = op_concatenate(rest ? 2 : 1, (tn_value[]){tn_at(whole, i), tn_at(last, i)}, axis);
+        partial[arity + i] = operands[arity + i];
+    }
+    return reduce_axes(op, (tn_ints){first + 1, op->axes.at}, count, partial);
+}
+
+static tn_value reduce_in_stages(const Op *op, int count, const tn_value *operands) {
+    const Shape *shape = value_shape("reduce", operands[0]);
+    if (!shape) return value_failed();
+    int64_t terms = 1, trailing = 1;
+    for (int i = 0; i < op->axes.count; i++) terms *= shape->dims[op->axes.at[i]];
+    if (terms <= 1 || shape->rank == TN_MAX_RANK || count > 2 * MAX_OPERANDS) return bind_op(op, count, operands);
+    for (int axis = (int)op->axes.at[op->axes.count - 1] + 1; axis < shape->rank; axis++) trailing *= shape->dims[axis];
+    Prim prim = graph_binary_prim(op->regions[0]);
+    int64_t longest = trailing == 1 && prim != PRIM_COUNT ? MAX_ROW_TERMS : MAX_COLUMN_TERMS;
+    bool rounds = dtype_is(shape->dtype, CLASS_INEXACT) && prim == PRIM_ADD;
+    bool starves = shape_count(shape) >= WORTH_SHARING && (shape_count(shape) / terms < ENOUGH_RESULTS || trailing > 1);
+    bool associates = prim == PRIM_COUNT ? region_is_elementwise(op->regions[0]) : prim_commutes(prim);
+    if (terms <= longest || !(rounds || starves) || !associates) return bind_op(op, count, operands);
+    int first = op->axes.count - 1;
+    while (shape->dims[op->axes.at[first]] <= longest) longest /= shape->dims[op->axes.at[first--]];
+    return split(op, count, operands, first, run_length(shape->dims[op->axes.at[first]], longest));
+}
+
+static tn_value sort_axes_and_reduce(const Op *op, int count, const tn_value *operands) {
+    Axes kept = axes_except(tn_rank(operands[0]), op->axes, TN_INTS());
+    Axes sorted = axes_except(tn_rank(operands[0]), axes_ints(&kept), TN_INTS());
+    return reduce_axes(op, axes_ints(&sorted), count, operands);
+}
+
+tn_value lower_reduce(const Node *node, const tn_value *operands) {
+    return bind_widened(node, operands, sort_axes_and_reduce);
+}
+
+static tn_value pad_and_reduce(const Op *op, int count, const tn_value *operands) {
+    const struct Window *window = &op->window;
+    Axes interior = axes_from(window->input_dilation);
+    for (int axis = 0; axis < interior.count; axis++) interior.at[axis]--;
+    tn_value *padded = SCOPE_ARRAY(tn_value, count);
+    if (!padded) return value_failed();
+    for (int i = 0, arity = count / 2; i < arity; i++) {
+        padded[i] = op_pad(operands[i], operands[arity + i], window->low, window->high, axes_ints(&interior));
+        padded[arity + i] = operands[arity + i];
+    }
+    Op plain = *op;
+    plain.window.low = plain.window.high = ints_zeros(interior.count);
+    plain.window.input_dilation = ints_ones(interior.count);
+    return bind_op(&plain, count, padded);
+}
+
+tn_value lower_window(const Node *node, const tn_value *operands) {
+    return bind_widened(node, operands, pad_and_reduce);
+}
+
+tn_value lower_cumulative(const Node *node, const tn_value *operands) {
+    if (node->results->shape.dims[node->op.cumulative.axis] == 1) return operands[0];
+    return accumulates_wide(node) ? bind_widened(node, operands, bind_op) : unchanged;
+}

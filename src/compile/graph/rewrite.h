@@ -1,0 +1,43 @@
+/* Graph passes. A pass replays a graph through a rule, and whatever the rule binds is simplified on its way into the
+ * new graph: constants fold, common operations are shared and dead ones go. */
+#ifndef TENON_COMPILE_GRAPH_REWRITE_H
+#define TENON_COMPILE_GRAPH_REWRITE_H
+
+#include <tenon/tensor.h>
+
+#include "op/op.h"
+
+/* The passes. Each is given itself as `data`, through a Pass. */
+BindRule inline_calls, optimize_loops, lower_operations;
+
+typedef struct {
+    const char *name;
+    BindRule *rule;
+} Pass;
+
+/* The new graph belongs to the innermost scope. */
+Graph *rewrite_graph(const Graph *graph, const Pass *pass);
+/* Binds a node as it is, apart from its regions, which go through the pass. */
+tn_value rewrite_regions(const Node *node, const tn_value *operands, const Pass *pass);
+/* Traces and simplifies a callback on parameters shaped like `like`. It may use values of the graphs around it. */
+Staged *rewrite_callback(int count, Var *const *like, tn_callback *callback, void *data);
+
+/* For rules: the variable behind a value of a graph that is being built, or NULL. */
+const Var *value_var(tn_value value);
+/* The literal whose first element fills the variable, or NULL. */
+const Tensor *var_splat(const Var *var);
+const Tensor *value_splat(tn_value value);
+
+/* An operation on its way into a graph. */
+typedef struct {
+    Stage *stage;
+    const Op *op;
+    int count;
+    Var **operands;
+    const Shape *shape; /* of the first result */
+} Candidate;
+
+/* Binds something simpler with the same bits, or returns a zero handle. */
+tn_value simplify_algebra(const Candidate *candidate);
+
+#endif

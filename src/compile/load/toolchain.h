@@ -1,0 +1,24 @@
+/* The system's C compiler. */
+#ifndef TENON_COMPILE_LOAD_TOOLCHAIN_H
+#define TENON_COMPILE_LOAD_TOOLCHAIN_H
+
+#include <limits.h>
+
+#include "compile/emit/program.h"
+
+typedef struct {
+    char path[PATH_MAX];
+    uint64_t identity; /* changes with the compiler's file, its flags and the instruction set */
+} Toolchain;
+
+/* `name` may be NULL, for TENON_CC or else the first usual compiler on PATH. Starts no program. */
+bool toolchain_find(Toolchain *toolchain, const char *name);
+
+/* Whether toolchain_find would succeed. Records no failure. */
+bool toolchain_exists(const char *name);
+
+/* Builds the shared library `output`, on up to `jobs` processes. `folder` is empty, private, and is left empty. */
+bool toolchain_build(const Toolchain *toolchain, const Source *source, int jobs, const char *folder,
+                     const char *output);
+
+#endif

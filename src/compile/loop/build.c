@@ -1,0 +1,150 @@
+/* Covers a fusion's domain with nests, factoring and cutting loops until every index is plain. */
+#include <string.h>
+
+#include "compile/loop/builder.h"
+
+/* Each cut repeats the code around it, so operands that cause too many are stored instead. */
+enum { MAX_NESTS = 12, MAX_REPEATED_SIZE = 300 };
+
+/* A box of the domain, with the loops that run over it. */
+typedef struct {
+    int loop_count;
+    Loop loops[MAX_LOOPS];
+    int64_t origin[MAX_LOOPS];
+} Box;
+
+typedef struct {
+    const Fusion *fusion;
+    const Place *places;
+    Kernel *kernel;
+    VECTOR(Box) boxes;
+    const Var *first_cutter; /* other than a statement's own variable */
+    const Var *blocker;
+} Covering;
+
+static void set_extent(Box *box, int loop, int64_t extent) {
+    box->loops[loop].extent = extent;
+    if (extent == 1)
+        memmove(&box->loops[loop], &box->loops[loop + 1], (size_t)(--box->loop_count - loop) * sizeof(Loop));
+}
+
+static void factor(Box *box, int loop, int64_t inner) {
+    memmove(&box->loops[loop + 1], &box->loops[loop], (size_t)(box->loop_count++ - loop) * sizeof(Loop));
+    box->loops[loop].extent /= inner;
+    box->loops[loop].step *= inner;
+    box->loops[loop + 1].extent = inner;
+}
+
+static Box whole_box(const Domain *domain) {
+    Box box = {.loop_count = domain->count};
+    for (int i = 0; i < domain->count; i++) box.loops[i] = (Loop){domain->at[i].size, domain->at[i].kind, i, 1};
+    return box;
+}
+
+static void start_nest(Builder *builder, Nest *nest, Arena *arena, const Box *box, Coordinates *coordinates) {
+    nest->loop_count = box->loop_count;
+    memcpy(nest->loops, box->loops, (size_t)box->loop_count * sizeof(Loop));
+    nest->exprs.arena = arena;
+    builder->nest = nest;
+    Exprs *exprs = builder->exprs = &nest->exprs;
+    for (int i = 0; i < builder->fusion->domain.count; i++) coordinates->at[i] = index_constant(exprs, box->origin[i]);
+    for (int i = 0; i < box->loop_count; i++) {
+        Expr **coordinate = &coordinates->at[box->loops[i].axis];
+        *coordinate = index_add(exprs, *coordinate, index_loop(exprs, i, box->loops[i].extent), box->loops[i].step);
+    }
+}
+
+static void end_nest(Builder *builder) {
+    table_free(&builder->exprs->table);
+    table_free(&builder->element_table);
+    memory_free(builder->elements.at);
+}
+
+static BuildOutcome block_on(Covering *covering, const Var *var) {
+    covering->blocker = var;
+    return covering->fusion->statements.count > 1 || covering->places[var->id].buffer >= 0 ? BUILD_CONFLICT
+                                                                                           : BUILD_NEEDS_STORED;
+}
+
+/* Changes the box, and perhaps adds another, as the builder asked. */
+static BuildOutcome grant(Covering *covering, Box *box, const Builder *builder) {
+    Wish wish = builder->wish;
+    if (wish.kind == WISH_APART) return BUILD_CONFLICT;
+    if (wish.kind == WISH_STORED) return block_on(covering, wish.var);
+    if (wish.kind == WISH_FACTOR) {
+        factor(box, wish.loop, wish.at);
+        return BUILD_DONE;
+    }
+    if (wish.var->node != builder->root && !covering->first_cutter) covering->first_cutter = wish.var;
+    if (covering->first_cutter && covering->kernel->nests.count + covering->boxes.count >= MAX_NESTS)
+        return block_on(covering, covering->first_cutter);
+    Box rest = *box;
+    const Loop *loop = &box->loops[wish.loop];
+    rest.origin[loop->axis] += wish.at * loop->step;
+    set_extent(&rest, wish.loop, loop->extent - wish.at);
+    set_extent(box, wish.loop, wish.at);
+    return PUSH(covering->boxes, rest) ? BUILD_DONE : BUILD_FAILED;
+}
+
+static BuildOutcome cover_box(Covering *covering, Box box) {
+    Kernel *kernel = covering->kernel;
+    Nest *nest = ARENA_ARRAY(&kernel->arena, Nest, 1);
+    for (; nest; memset(nest, 0, sizeof *nest)) {
+        Builder builder = {covering->fusion, covering->places,
+                           .latest_input = kernel->nests.count ? kernel->latest_input : -1};
+        Coordinates coordinates;
+        start_nest(&builder, nest, &kernel->arena, &box, &coordinates);
+        for (int i = 0; i < covering->fusion->statements.count && !nest->exprs.stopped; i++)
+            build_statement(&builder, &covering->fusion->statements.at[i], &coordinates);
+        end_nest(&builder);
+        if (nest->exprs.failed) break;
+        if (!nest->exprs.stopped) {
+            nest_mark_live(nest);
+            kernel->latest_input = builder.latest_input;
+            return APPEND(&kernel->arena, kernel->nests, nest) ? BUILD_DONE : BUILD_FAILED;
+        }
+        BuildOutcome outcome = grant(covering, &box, &builder);
+        if (outcome != BUILD_DONE) return outcome;
+    }
+    return BUILD_FAILED;
+}
+
+Build kernel_build(const Fusion *fusion, const Place *places) {
+    Covering covering = {fusion, places, NEW(Kernel)};
+    BuildOutcome outcome = covering.kernel ? cover_box(&covering, whole_box(&fusion->domain)) : BUILD_FAILED;
+    while (outcome == BUILD_DONE && covering.boxes.count)
+        outcome = cover_box(&covering, covering.boxes.at[--covering.boxes.count]);
+    memory_free(covering.boxes.at);
+    if (outcome == BUILD_DONE && covering.first_cutter && kernel_size(covering.kernel) > MAX_REPEATED_SIZE)
+        outcome = block_on(&covering, covering.first_cutter);
+    if (outcome == BUILD_DONE) return (Build){outcome, covering.kernel};
+    kernel_free(covering.kernel);
+    return (Build){outcome, NULL, covering.blocker};
+}
+
+BuildOutcome view_of(const Var *var, const Place *places, int *buffer, int64_t *offset, int64_t *strides) {
+    Fusion fusion = {.position = INT32_MAX};
+    domain_of_shape(&fusion.domain, &var->shape);
+    Box box = whole_box(&fusion.domain);
+    Builder builder = {&fusion, places};
+    Arena arena = {0};
+    Nest nest = {0};
+    Coordinates coordinates;
+    start_nest(&builder, &nest, &arena, &box, &coordinates);
+    Expr *index = index_constant(&nest.exprs, 0);
+    for (int i = 0; i < fusion.domain.count; i++)
+        index = index_add(&nest.exprs, index, coordinates.at[i], fusion.domain.at[i].c);
+    const Expr *load = element_of(&builder, var, index);
+    bool is_view = !nest.exprs.stopped && load->kind == EXPR_LOAD;
+    for (int i = 0; is_view && i < load->args[0]->term_count; i++)
+        is_view = load->args[0]->terms[i].atom->kind == EXPR_LOOP;
+    if (is_view) {
+        *buffer = (int)load->number;
+        *offset = load->args[0]->number;
+        for (int axis = 0, loop = 0; axis < var->shape.rank; axis++)
+            strides[axis] = var->shape.dims[axis] == 1 ? 0 : index_stride(load->args[0], loop++);
+    }
+    end_nest(&builder);
+    arena_free(&arena);
+    return nest.exprs.failed ? BUILD_FAILED : is_view ? BUILD_DONE : BUILD_NEEDS_STORED;
+}

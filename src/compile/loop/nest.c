@@ -1,0 +1,94 @@
+/* Questions about loop nests. */
+#include "compile/loop/nest.h"
+
+void kernel_free(Kernel *kernel) {
+    if (!kernel) return;
+    arena_free(&kernel->arena);
+    memory_free(kernel);
+}
+
+/* Returns whether an accumulator became live, whose expressions may come later in the list. */
+static bool propagate_liveness(Nest *nest) {
+    bool revisit = false;
+    for (int id = nest->exprs.all.count - 1; id >= 0; id--) {
+        const Expr *expr = nest->exprs.all.at[id];
+        if (!expr->is_live) continue;
+        for (int i = 0; i < 3 && expr->args[i]; i++) expr->args[i]->is_live = true;
+        for (int i = 0; i < expr->term_count; i++) expr->terms[i].atom->is_live = true;
+        if (expr->kind != EXPR_ACCUMULATOR && expr->kind != EXPR_TOTAL) continue;
+        const Accumulator *accumulator = &nest->accumulators.at[expr->number];
+        revisit |= !accumulator->next->is_live || !accumulator->initial->is_live || !accumulator->current->is_live;
+        accumulator->next->is_live = accumulator->initial->is_live = accumulator->current->is_live = true;
+    }
+    return revisit;
+}
+
+void nest_mark_live(Nest *nest) {
+    for (int id = 0; id < nest->exprs.all.count; id++) nest->exprs.all.at[id]->is_live = false;
+    for (int i = 0; i < nest->stores.count; i++)
+        nest->stores.at[i].index->is_live = nest->stores.at[i].value->is_live = true;
+    while (propagate_liveness(nest)) continue;
+}
+
+int kernel_size(const Kernel *kernel) {
+    int size = 0;
+    for (int n = 0; n < kernel->nests.count; n++) {
+        const Nest *nest = kernel->nests.at[n];
+        size += nest->stores.count;
+        for (int id = 0; id < nest->exprs.all.count; id++)
+            size += nest->exprs.all.at[id]->is_live && nest->exprs.all.at[id]->kind > EXPR_CONSTANT;
+    }
+    return size;
+}
+
+bool kernel_has_loops(const Kernel *kernel) {
+    for (int n = 0; n < kernel->nests.count; n++)
+        if (kernel->nests.at[n]->loop_count) return true;
+    return false;
+}
+
+static bool nest_can_overwrite(const Nest *nest, int input, int output) {
+    if (!nest->loop_count) return true; /* all its loads come before its stores */
+    const Store *only = NULL;
+    for (int i = 0; i < nest->stores.count; i++) {
+        if (nest->stores.at[i].buffer != output) continue;
+        if (only) return false;
+        only = &nest->stores.at[i];
+    }
+    for (int id = 0; id < nest->exprs.all.count; id++) {
+        const Expr *load = nest->exprs.all.at[id];
+        if (!load->is_live || load->kind != EXPR_LOAD || load->number != input) continue;
+        if (!only || load->args[0] != only->index || dtypes[load->dtype].bytes != dtypes[only->value->dtype].bytes)
+            return false;
+    }
+    return !nest->overlaps;
+}
+
+bool kernel_can_overwrite(const Kernel *kernel, int input, int output) {
+    for (int n = 0; n < kernel->nests.count; n++) {
+        const Nest *nest = kernel->nests.at[n];
+        if (!nest_can_overwrite(nest, input, output) || (!nest->loop_count && kernel->nests.count > 1)) return false;
+    }
+    return !kernel->updates;
+}
+
+int prim_cost(Prim prim) {
+    switch (prim) {
+    case PRIM_DIV:
+    case PRIM_SQRT: return 6;
+    case PRIM_NEG:
+    case PRIM_ABS:
+    case PRIM_SIGN:
+    case PRIM_FLOOR:
+    case PRIM_CEIL:
+    case PRIM_ROUND_EVEN:
+    case PRIM_IS_FINITE:
+    case PRIM_REAL:
+    case PRIM_IMAG:
+    case PRIM_COMPLEX: return 1;
+    case PRIM_RSQRT:
+    case PRIM_REM: return 12;
+    case PRIM_POW: return 40;
+    default: return prims[prim].operand_classes && !(prims[prim].operand_classes & CLASS_BITS) ? 20 : 1;
+    }
+}

@@ -1,0 +1,80 @@
+/* The loop IR. A kernel is a few loop nests that together cover one domain, each with the same stores. It knows
+ * nothing of the language that it is printed in. */
+#ifndef TENON_COMPILE_LOOP_NEST_H
+#define TENON_COMPILE_LOOP_NEST_H
+
+#include "compile/loop/expr.h"
+
+enum { MAX_LOOPS = 64 };
+
+typedef enum {
+    AXIS_PARALLEL, /* its turns are independent */
+    AXIS_ORDERED,  /* its turns may update the same element */
+    AXIS_REDUCED,  /* accumulators run along it */
+    AXIS_UNROLLED  /* a short parallel axis, spelt out; never a loop */
+} AxisKind;
+
+typedef struct {
+    int64_t extent;
+    AxisKind kind;
+    int axis;     /* of the domain, whose coordinate it adds to */
+    int64_t step; /* how much each turn adds */
+} Loop;
+
+typedef struct {
+    int buffer;
+    Expr *index, *value;
+    bool after_reduction; /* once for each turn of the parallel loops */
+} Store;
+
+typedef struct {
+    Expr *current, *initial, *next;
+    /* Joins two partial results, where lanes may each take a share of the terms; else PRIM_COUNT. */
+    Prim combine;
+} Accumulator;
+
+typedef struct {
+    int loop_count;
+    Loop loops[MAX_LOOPS];
+    Exprs exprs;
+    VECTOR(Store) stores;
+    VECTOR(Accumulator) accumulators;
+
+    /* How it runs; see vectorize.c. `order` lists loops from the outermost, the reduced ones last. */
+    int order[MAX_LOOPS], depth, parallel_depth;
+    int row_depth;     /* how many of the first loops count the rows of a tile */
+    int vector_loop;   /* or -1 */
+    int lanes, copies; /* a turn of the vector loop does `copies` vectors of `lanes` */
+    bool overlaps;     /* its last turn steps back over the one before, in place of a partial vector */
+    int shared_loop;   /* the one that threads divide, or -1 */
+    int64_t cost;      /* in instructions, roughly */
+} Nest;
+
+typedef struct {
+    Arena arena;
+    VECTOR(Nest *) nests;
+    bool updates;     /* its stores change part of a buffer that is already filled */
+    bool is_serial;   /* its parallel loops are too short, or too close in memory, for threads to share */
+    int latest_input; /* the position of the last step whose results it loads, or -1 */
+    int64_t parts;    /* a call runs a range of this many equal parts */
+} Kernel;
+
+void kernel_free(Kernel *kernel);
+/* Marks the expressions and accumulators that the stores need. */
+void nest_mark_live(Nest *nest);
+/* How many expressions stand for instructions. */
+int kernel_size(const Kernel *kernel);
+bool kernel_has_loops(const Kernel *kernel);
+
+/* Chooses each nest's loop order, vector loop and unrolling, and how threads share the kernel. */
+void kernel_vectorize(Kernel *kernel, int vector_bytes);
+/* How many loops an expression must be inside. */
+int nest_level(const Nest *nest, const Expr *expr);
+/* How often a loop runs its body, once that is chosen. */
+int64_t nest_turns(const Nest *nest, int loop);
+/* Whether the kernel may write `output` over `input`. */
+bool kernel_can_overwrite(const Kernel *kernel, int input, int output);
+/* Roughly how many instructions one operation takes. */
+int prim_cost(Prim prim);
+
+#endif

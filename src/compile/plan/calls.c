@@ -1,0 +1,127 @@
+/* Schedules the operations that library kernels or the host run. */
+#include "compile/plan/schedule.h"
+#include "ir/contraction.h"
+#include "kernels/sort.h"
+
+typedef struct {
+    int buffer;
+    int64_t offset, strides[TN_MAX_RANK];
+} View;
+
+static bool find_view(Schedule *schedule, const Var *var, View *view) {
+    BuildOutcome outcome = view_of(var, schedule->places, &view->buffer, &view->offset, view->strides);
+    if (outcome != BUILD_NEEDS_STORED) return outcome == BUILD_DONE;
+    view->offset = 0;
+    shape_strides(&var->shape, view->strides);
+    return (view->buffer = schedule_stored(schedule, var)) >= 0;
+}
+
+/* A product whose only user is a transpose writes in that order itself. Returns the variable that it fills. */
+static const Var *product_target(const Schedule *schedule, const Node *node, int64_t *strides) {
+    const Node *user = schedule->storage.only_user[node->results->id];
+    if (!user || user->op.prim != PRIM_TRANSPOSE) {
+        shape_strides(&node->results->shape, strides);
+        return node->results;
+    }
+    int64_t dense[TN_MAX_RANK];
+    shape_strides(&user->results->shape, dense);
+    for (int axis = 0; axis < user->op.axes.count; axis++) strides[user->op.axes.at[axis]] = dense[axis];
+    return user->results;
+}
+
+/* Packs, before the loop, an operand that no turn changes. */
+static bool hoist_packing(Schedule *schedule, Step *step) {
+    Plan *plan = schedule->plan;
+    const tnk_contraction *contraction = &step->call->contract.plan;
+    if (!schedule->preheader.block || contraction->packs == TNK_PACKS_NOTHING) return true;
+    Operand *operand = &step->operands.at[contraction->packs == TNK_PACKS_B];
+    if (operand->buffer >= schedule->preheader.first_loop_buffer &&
+        plan->buffers.at[operand->buffer].home != HOME_CONSTANT)
+        return true;
+    Step *pack = plan_add_call(plan, schedule->preheader.block, CALL_PACK, step->node);
+    if (!pack || !step_add_operand(plan, pack, *operand) || !step_add_scratch(plan, pack, contraction->packed_bytes))
+        return false;
+    pack->call->contract = step->call->contract;
+    step->call->contract.is_packed = true;
+    *operand = (Operand){pack->operands.at[1].buffer, .reads = true};
+    return true;
+}
+
+bool schedule_product(Schedule *schedule, const Node *node) {
+    Plan *plan = schedule->plan;
+    View lhs, rhs;
+    if (!find_view(schedule, node->operands[0], &lhs) || !find_view(schedule, node->operands[1], &rhs)) return false;
+    int64_t strides[TN_MAX_RANK], bytes = dtypes[node->op.dtype].bytes;
+    int result = schedule_new_buffer(schedule, product_target(schedule, node, strides));
+    ContractionAxes axes;
+    contraction_axes(&node->op, (StridedShape){&node->operands[0]->shape, lhs.strides},
+                     (StridedShape){&node->operands[1]->shape, rhs.strides},
+                     (StridedShape){&node->results->shape, strides}, &axes);
+    Step *step = plan_add_call(plan, schedule->block, CALL_CONTRACT, node);
+    if (!step) return false;
+    Product *product = &step->call->contract.product;
+    int total = 0;
+    for (int kind = 0; kind < TNK_AXIS_KINDS; kind++) total += product->counts[kind] = axes.counts[kind];
+    product->dtype = node->op.dtype;
+    if (!(product->axes = arena_copy(&plan->arena, axes.axes, (size_t)total, sizeof(tnk_axis)))) return false;
+    if (!product_plan(product, plan->target.threads, 0, &step->call->contract.plan))
+        return fail(TN_ERROR_UNSUPPORTED, "compile: a %s has too many axes", prims[node->op.prim].name);
+    return step_add_operand(plan, step, (Operand){lhs.buffer, .reads = true, .offset = lhs.offset * bytes}) &&
+           step_add_operand(plan, step, (Operand){rhs.buffer, .reads = true, .offset = rhs.offset * bytes}) &&
+           step_add_operand(plan, step, (Operand){result, .writes = true}) &&
+           step_add_scratch(plan, step, step->call->contract.plan.scratch_bytes) && hoist_packing(schedule, step);
+}
+
+static bool store_operands(Schedule *schedule, const Node *node) {
+    for (int i = 0; i < node->operand_count; i++)
+        if (schedule_stored(schedule, node->operands[i]) < 0) return false;
+    return true;
+}
+
+/* A call whose operands are the node's first `operand_count`, then its results from `first_result` on. */
+static Step *add_call(Schedule *schedule, const Node *node, CallKind kind, int operand_count, int first_result) {
+    Plan *plan = schedule->plan;
+    for (int i = first_result; i < node->result_count; i++)
+        if (schedule_new_buffer(schedule, &node->results[i]) < 0) return NULL;
+    Step *step = plan_add_call(plan, schedule->block, kind, node);
+    for (int i = 0; step && i < operand_count; i++)
+        if (!step_add_operand(plan, step, (Operand){schedule->places[node->operands[i]->id].buffer, .reads = true}))
+            return NULL;
+    for (int i = first_result; step && i < node->result_count; i++)
+        if (!step_add_operand(plan, step, (Operand){schedule->places[node->results[i].id].buffer, .writes = true}))
+            return NULL;
+    return step;
+}
+
+bool schedule_host(Schedule *schedule, const Node *node) {
+    return store_operands(schedule, node) && add_call(schedule, node, CALL_HOST, node->operand_count, 0);
+}
+
+static bool schedule_sort(Schedule *schedule, const Node *node) {
+    Plan *plan = schedule->plan;
+    bool compares = node->op.prim == PRIM_SORT;
+    const Shape *shape = &node->operands[0]->shape;
+    Step *step = add_call(schedule, node, compares ? CALL_SORT : CALL_TOP_K, !compares, node->result_count - 1);
+    if (!step) return false;
+    step->call->worker_bytes = tnk_sort_scratch_bytes(shape->dims[shape->rank - 1]);
+    if (!compares) return step_add_scratch(plan, step, step->call->worker_bytes * plan->target.threads);
+    if (!step_add_scratch(plan, step, 2 * sizeof(int64_t)) || !step_add_scratch(plan, step, step->call->worker_bytes))
+        return false;
+    step->kernel = schedule_kernel(schedule, (Statement){WRITE_COMPARISON, node->results, step->operands.at[1].buffer},
+                                   &(Domain){0});
+    return step->kernel != NULL;
+}
+
+bool schedule_library(Schedule *schedule, const Node *node) {
+    if (!store_operands(schedule, node)) return false;
+    if (node->op.prim == PRIM_SORT || node->op.prim == PRIM_TOP_K) return schedule_sort(schedule, node);
+    bool is_fft = node->op.prim == PRIM_FFT;
+    Step *step = add_call(schedule, node, is_fft ? CALL_FFT : CALL_LINALG, node->operand_count, 0);
+    if (!step) return false;
+    int threads = schedule->plan->target.threads;
+    if (is_fft) step->call->fft = fft_problem(&node->op, &node->operands[0]->shape, threads);
+    else step->call->linalg = linalg_problem(&node->op, &node->results->shape, threads);
+    return step_add_scratch(schedule->plan, step,
+                            is_fft ? tnk_fft_scratch_bytes(&step->call->fft)
+                                   : tnk_linalg_scratch_bytes(&step->call->linalg));
+}

@@ -1,0 +1,331 @@
+/* Gives every buffer its memory. Buffers that are never live together merge, which removes copies and makes updates
+ * and elementwise kernels work in place; what remains is packed into one workspace.
+ *
+ * Steps are numbered in order, the ones inside loops too. A buffer is live over a few spans of those positions. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "compile/plan/plan.h"
+
+enum { LOCAL_BYTES = 32, MIN_SWAPPED_BYTES = 2048, MIN_REUSED_BYTES = 1024, MAX_SPANS = 32 };
+
+/* `opener` is written at `first` and `closer` is read at `last`; they differ once spans have joined. */
+typedef struct {
+    int first, last, opener, closer;
+} Span;
+
+typedef struct {
+    VECTOR(Span) spans; /* in order */
+    bool in_loop, escapes, is_swapped;
+} Life;
+
+typedef struct {
+    Plan *plan;
+    Arena arena;
+    Life *lives;          /* by buffer; after merging, by owner */
+    VECTOR(Step *) steps; /* by position; NULL where a block ends */
+    const Step *loops[TN_MAX_NESTING + 1];
+    int depth;
+} Planner;
+
+static bool number_steps(Planner *planner, const Block *block) {
+    for (int i = 0; i < block->steps.count; i++) {
+        Step *step = block->steps.at[i];
+        step->first = planner->steps.count;
+        if (!APPEND(&planner->arena, planner->steps, step)) return false;
+        for (int b = 0; b < step->block_count; b++)
+            if (!number_steps(planner, &step->blocks[b]) || !APPEND(&planner->arena, planner->steps, (Step *)NULL))
+                return false;
+        step->last = planner->steps.count - 1;
+    }
+    return true;
+}
+
+static Span *latest_span(const Life *life) { return &life->spans.at[life->spans.count - 1]; }
+
+static bool note_write(Planner *planner, int buffer, int position) {
+    return APPEND(&planner->arena, planner->lives[buffer].spans, (Span){position, position, buffer, buffer});
+}
+
+/* What a loop reads but does not make, it reads in every turn. */
+static bool note_read(Planner *planner, int buffer, int position) {
+    if (!planner->lives[buffer].spans.count && !note_write(planner, buffer, -1)) return false;
+    Span *span = latest_span(&planner->lives[buffer]);
+    for (int i = planner->depth - 1; i >= 0; i--) {
+        const Step *loop = planner->loops[i];
+        if (loop->first > span->first && loop != planner->plan->buffers.at[buffer].state_of) position = loop->last;
+    }
+    span->last = (int)max_of(span->last, position);
+    return true;
+}
+
+static bool note_reads(Planner *planner, const Step *step, int first_operand, int position) {
+    for (int i = first_operand; i < step->operands.count; i++)
+        if (step->operands.at[i].reads && !note_read(planner, step->operands.at[i].buffer, position)) return false;
+    return true;
+}
+
+static bool note_block(Planner *planner, const Block *block);
+
+static int end_of(const Block *block, int start) {
+    return (block->steps.count ? block->steps.at[block->steps.count - 1]->last : start) + 1;
+}
+
+static bool note_control(Planner *planner, const Step *step) {
+    if (step->kind == STEP_CASE && !note_read(planner, step->operands.at[0].buffer, step->first)) return false;
+    if (step->kind != STEP_CASE) planner->loops[planner->depth++] = step;
+    for (int b = 0, position = step->first; b < step->block_count; b++) {
+        position = end_of(&step->blocks[b], position);
+        if (!note_block(planner, &step->blocks[b]) ||
+            !note_reads(planner, step, step->kind == STEP_CASE || b, position))
+            return false;
+    }
+    if (step->kind != STEP_CASE) planner->depth--;
+    return true;
+}
+
+/* Tiles run in any order, so whatever they share is live throughout. */
+static bool note_tiles(Planner *planner, const Step *step) {
+    if (!note_block(planner, step->blocks)) return false;
+    for (int i = 0; i < step->operands.count; i++) {
+        const Operand *operand = &step->operands.at[i];
+        Life *life = &planner->lives[operand->buffer];
+        if (!life->spans.count && !note_write(planner, operand->buffer, step->first)) return false;
+        if (operand->writes) latest_span(life)->first = (int)min_of(latest_span(life)->first, step->first);
+        if (!note_read(planner, operand->buffer, step->last)) return false;
+    }
+    return true;
+}
+
+static bool note_block(Planner *planner, const Block *block) {
+    for (int s = 0; s < block->steps.count; s++) {
+        const Step *step = block->steps.at[s];
+        if (step->block_count) {
+            if (!(step->kind == STEP_TILES ? note_tiles(planner, step) : note_control(planner, step))) return false;
+            continue;
+        }
+        if (!note_reads(planner, step, 0, step->first)) return false;
+        bool is_scalar = step->kind == STEP_COPY || (step->kind == STEP_KERNEL && !kernel_has_loops(step->kernel));
+        for (int i = 0; i < step->operands.count; i++) {
+            const Operand *operand = &step->operands.at[i];
+            planner->lives[operand->buffer].in_loop |= planner->depth > 0;
+            planner->lives[operand->buffer].escapes |= !is_scalar;
+            if (operand->writes && !operand->reads && !step_is_idle(planner->plan, step) &&
+                !note_write(planner, operand->buffer, step->first))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Whether the one span may end at the step at which the other begins. */
+static bool may_touch(const Planner *planner, Span before, Span after) {
+    if (before.last != after.first) return before.last < after.first;
+    const Step *step = after.first >= 0 ? planner->steps.at[after.first] : NULL;
+    if (!step || before.first == before.last) return false;
+    return step->kind == STEP_COPY ||
+           (step->kind == STEP_KERNEL && kernel_can_overwrite(step->kernel, before.closer, after.opener));
+}
+
+/* Joins the spans of two lives into `joined`, which has room. Returns how many, or -1 if they clash. */
+static int join_spans(const Planner *planner, const Life *a, const Life *b, Span *joined) {
+    int count = 0;
+    for (int i = 0, j = 0; i < a->spans.count || j < b->spans.count;) {
+        bool from_a = j == b->spans.count || (i < a->spans.count && a->spans.at[i].first <= b->spans.at[j].first);
+        Span next = from_a ? a->spans.at[i++] : b->spans.at[j++];
+        if (count && !may_touch(planner, joined[count - 1], next)) return -1;
+        if (count && joined[count - 1].last == next.first) {
+            joined[count - 1].last = next.last;
+            joined[count - 1].closer = next.closer;
+        } else {
+            joined[count++] = next;
+        }
+    }
+    return count;
+}
+
+static bool is_writable(const Buffer *buffer) {
+    return buffer->home != HOME_CONSTANT && (buffer->home != HOME_INPUT || buffer->is_donated);
+}
+
+/* False only on failure. */
+static bool try_merging(Planner *planner, int first, int second) {
+    Buffer *buffers = planner->plan->buffers.at;
+    int kept = plan_owner(planner->plan, first), gone = plan_owner(planner->plan, second);
+    if (buffers[kept].home == HOME_WORKSPACE) {
+        int other = kept;
+        kept = gone;
+        gone = other;
+    }
+    bool homes_agree = buffers[gone].home == (buffers[kept].home == HOME_TILE ? HOME_TILE : HOME_WORKSPACE);
+    Life *life = &planner->lives[kept], *other = &planner->lives[gone];
+    if (kept == gone || !homes_agree || !is_writable(&buffers[kept]) || buffers[kept].bytes != buffers[gone].bytes)
+        return true;
+    Span *joined = NEW_ARRAY(Span, life->spans.count + other->spans.count);
+    if (!joined) return false;
+    int count = join_spans(planner, life, other, joined);
+    Span *spans = count >= 0 ? arena_copy(&planner->arena, joined, (size_t)count, sizeof(Span)) : NULL;
+    memory_free(joined);
+    if (!spans) return count < 0;
+    *life = (Life){{spans, count, count}, life->in_loop || other->in_loop, life->escapes || other->escapes};
+    buffers[gone].owner = kept;
+    return true;
+}
+
+/* Inner loops go first, since their copies would run most often. */
+static bool remove_copies(Planner *planner, const Block *block) {
+    for (int i = 0; i < block->steps.count; i++)
+        for (int b = 0; b < block->steps.at[i]->block_count; b++)
+            if (!remove_copies(planner, &block->steps.at[i]->blocks[b])) return false;
+    for (int i = 0; i < block->steps.count; i++) {
+        const Step *step = block->steps.at[i];
+        if (step->kind == STEP_COPY && !try_merging(planner, step->operands.at[0].buffer, step->operands.at[1].buffer))
+            return false;
+    }
+    return true;
+}
+
+/* Where a turn's result cannot share the state's memory, the two take turns. */
+static void swap_if_possible(Planner *planner, const Step *loop, Step *copy) {
+    Plan *plan = planner->plan;
+    int from = plan_owner(plan, copy->operands.at[0].buffer), to = plan_owner(plan, copy->operands.at[1].buffer);
+    Life *life = &planner->lives[from];
+    if (from == to || plan->buffers.at[copy->operands.at[1].buffer].state_of != loop ||
+        plan->buffers.at[from].home != HOME_WORKSPACE || plan->buffers.at[from].bytes < MIN_SWAPPED_BYTES ||
+        life->spans.at[0].first <= loop->first || latest_span(life)->last != copy->first)
+        return;
+    copy->kind = STEP_SWAP;
+    life->spans.at[0] = (Span){loop->first, loop->last + 1, from, from};
+    life->spans.count = 1;
+    life->is_swapped = planner->lives[to].is_swapped = true;
+}
+
+/* A kernel that writes over its input keeps half as much in cache. */
+static bool reuse_inputs(Planner *planner, const Step *step) {
+    const Plan *plan = planner->plan;
+    for (int w = 0; step->operands.count <= MAX_SPANS && w < step->operands.count; w++) {
+        for (int r = 0; step->operands.at[w].writes && r < step->operands.count; r++) {
+            int output = step->operands.at[w].buffer, input = step->operands.at[r].buffer;
+            const Life *written = &planner->lives[plan_owner(plan, output)],
+                       *read = &planner->lives[plan_owner(plan, input)];
+            if (step->operands.at[r].writes || plan->buffers.at[output].bytes < MIN_REUSED_BYTES ||
+                written->is_swapped || read->is_swapped || written->spans.count + read->spans.count > MAX_SPANS ||
+                latest_span(read)->last != step->first)
+                continue;
+            if (!try_merging(planner, input, output)) return false;
+        }
+    }
+    return true;
+}
+
+static int compare_births(const void *a, const void *b, void *data) {
+    const Planner *planner = data;
+    int left = *(const int *)a, right = *(const int *)b;
+    int order = planner->lives[left].spans.at[0].first - planner->lives[right].spans.at[0].first;
+    return order ? order : left - right;
+}
+
+/* Places buffers in the order of their births, each in the smallest gap among the live ones. Returns the bytes used. */
+static int64_t pack(Planner *planner, int *buffers, int count, int *live) {
+    Buffer *all = planner->plan->buffers.at;
+    qsort_r(buffers, (size_t)count, sizeof(int), compare_births, planner);
+    int64_t total = 0;
+    for (int i = 0, live_count = 0; i < count; i++) {
+        Buffer *buffer = &all[buffers[i]];
+        int kept = 0, best = -1, birth = planner->lives[buffers[i]].spans.at[0].first;
+        int64_t end = 0, best_gap = INT64_MAX;
+        for (int j = 0; j < live_count; j++) {
+            const Buffer *other = &all[live[j]];
+            if (latest_span(&planner->lives[live[j]])->last < birth) continue;
+            if (other->place - end >= buffer->bytes && other->place - end < best_gap) {
+                best_gap = other->place - end;
+                best = kept;
+                buffer->place = end;
+            }
+            end = round_up(other->place + other->bytes, BUFFER_ALIGNMENT);
+            live[kept++] = live[j];
+        }
+        if (best < 0) {
+            best = kept;
+            buffer->place = end;
+        }
+        memmove(live + best + 1, live + best, (size_t)(kept - best) * sizeof(int));
+        live[best] = buffers[i];
+        live_count = kept + 1;
+        total = max_of(total, round_up(buffer->place + buffer->bytes, BUFFER_ALIGNMENT));
+    }
+    return total;
+}
+
+static bool needs_place(const Planner *planner, int buffer, Home home) {
+    return planner->plan->buffers.at[buffer].home == home && plan_owner(planner->plan, buffer) == buffer &&
+           planner->lives[buffer].spans.count;
+}
+
+static void pack_tiles(Planner *planner, Step *tiles, int *buffers, int *live) {
+    int count = 0;
+    for (int s = 0; s < tiles->blocks->steps.count; s++) {
+        const Step *step = tiles->blocks->steps.at[s];
+        for (int i = 0; i < step->operands.count; i++)
+            if (step->operands.at[i].writes && !step->operands.at[i].reads &&
+                needs_place(planner, step->operands.at[i].buffer, HOME_TILE))
+                buffers[count++] = step->operands.at[i].buffer;
+    }
+    tiles->worker_bytes = pack(planner, buffers, count, live);
+    planner->plan->buffers.at[tiles->operands.at[0].buffer].bytes = tiles->worker_bytes * planner->plan->target.threads;
+}
+
+static bool place_buffers(Planner *planner) {
+    Plan *plan = planner->plan;
+    int *buffers = ARENA_ARRAY(&planner->arena, int, 2 * plan->buffers.count), count = 0;
+    if (!buffers) return false;
+    int *live = buffers + plan->buffers.count;
+    for (int i = 0; i < plan->all_steps.count; i++)
+        if (plan->all_steps.at[i]->kind == STEP_TILES) pack_tiles(planner, plan->all_steps.at[i], buffers, live);
+    double demand = 0;
+    for (int b = 0; b < plan->buffers.count; b++) {
+        if (!needs_place(planner, b, HOME_WORKSPACE)) continue;
+        Buffer *buffer = &plan->buffers.at[b];
+        const Life *life = &planner->lives[b];
+        demand += (double)buffer->bytes;
+        if (life->in_loop && !life->escapes && buffer->bytes && buffer->bytes <= LOCAL_BYTES) {
+            buffer->home = HOME_LOCAL;
+            buffer->first_use = life->spans.at[0].first;
+            buffer->last_use = latest_span(life)->last;
+        } else {
+            buffers[count++] = b;
+        }
+    }
+    if (demand > 0x1p62) return fail(TN_ERROR_MEMORY, "compile: the program's arrays take %.3g bytes", demand);
+    plan->workspace_bytes = pack(planner, buffers, count, live);
+    return true;
+}
+
+static bool plan_all(Planner *planner) {
+    Plan *plan = planner->plan;
+    planner->lives = ARENA_ARRAY(&planner->arena, Life, plan->buffers.count);
+    if (!planner->lives || !number_steps(planner, &plan->main) || !note_block(planner, &plan->main)) return false;
+    for (int b = 0; b < plan->buffers.count; b++)
+        if ((plan->buffers.at[b].home == HOME_OUTPUT || plan->buffers.at[b].is_donated) &&
+            !note_read(planner, b, planner->steps.count))
+            return false;
+    if (!remove_copies(planner, &plan->main)) return false;
+    for (int position = 0; position < planner->steps.count; position++) {
+        const Step *loop = planner->steps.at[position];
+        for (int i = 0; loop && loop->kind == STEP_LOOP && i < loop->blocks[1].steps.count; i++)
+            if (loop->blocks[1].steps.at[i]->kind == STEP_COPY)
+                swap_if_possible(planner, loop, loop->blocks[1].steps.at[i]);
+    }
+    for (int position = 0; position < planner->steps.count; position++) {
+        const Step *step = planner->steps.at[position];
+        if (step && step->kind == STEP_KERNEL && !reuse_inputs(planner, step)) return false;
+    }
+    return place_buffers(planner);
+}
+
+bool plan_memory(Plan *plan) {
+    Planner planner = {plan};
+    bool planned = plan_all(&planner);
+    arena_free(&planner.arena);
+    return planned;
+}

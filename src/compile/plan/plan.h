@@ -1,0 +1,158 @@
+/* A plan: the buffers of a program and the steps that fill them, in order. */
+#ifndef TENON_COMPILE_PLAN_PLAN_H
+#define TENON_COMPILE_PLAN_PLAN_H
+
+#include "compile/loop/build.h"
+#include "ir/problems.h"
+#include "kernels/contract.h"
+
+typedef enum {
+    HOME_WORKSPACE, /* at byte `place` */
+    HOME_INPUT,     /* number `place`, like the next two */
+    HOME_OUTPUT,
+    HOME_CONSTANT,
+    HOME_LOCAL, /* a few bytes of a loop's state, left to the C compiler to keep in registers */
+    HOME_TILE   /* one tile's rows, at byte `place` of a thread's scratch */
+} Home;
+
+typedef struct Step Step;
+
+typedef struct {
+    Home home;
+    int64_t place, bytes;
+    tn_dtype dtype;
+    int owner;               /* the buffer whose memory it uses: itself, unless plan_memory merged them */
+    const Step *state_of;    /* the loop that carries it */
+    Step *last_reader;       /* a fusion that siblings may join */
+    int first_use, last_use; /* positions, for a local */
+    bool is_read;
+    bool is_donated; /* an input that may be overwritten */
+} Buffer;
+
+typedef struct {
+    int buffer;
+    bool reads, writes;
+    int64_t offset; /* in bytes */
+} Operand;
+
+typedef struct {
+    VECTOR(Step *) steps;
+} Block;
+
+typedef enum {
+    STEP_KERNEL,
+    STEP_COPY, /* operands: from, to. Nothing to do once both have one owner. */
+    STEP_SWAP, /* in place of a copy at the end of a loop's turn: the two exchange their memory */
+    STEP_CALL, /* to a library kernel or the host; see CallKind */
+    STEP_LOOP, /* blocks: condition, body. Operands: the condition's result, then the state. */
+    STEP_CASE, /* a block for each branch. Operands: the index, then the results. */
+    STEP_TILES /* runs its one block on a few rows at a time. Operands: the threads' scratch, then all that it uses. */
+} StepKind;
+
+typedef enum {
+    CALL_CONTRACT, /* A, B, C, scratch */
+    CALL_PACK,     /* an operand, its packed form */
+    CALL_FFT,      /* input, output, scratch */
+    CALL_LINALG,   /* operands, results, scratch */
+    CALL_TOP_K,    /* keys, positions, scratch */
+    CALL_SORT,     /* positions, the comparison's scratch, scratch, then what its kernel reads */
+    CALL_HOST      /* operands, results */
+} CallKind;
+
+/* A contraction before it is planned. */
+typedef struct {
+    int counts[TNK_AXIS_KINDS];
+    tnk_axis *axes;
+    tn_dtype dtype;
+} Product;
+
+/* Everything that the runtime needs for a STEP_CALL. */
+typedef struct {
+    CallKind kind;
+    int index; /* among the plan's calls */
+    const Node *node;
+    int64_t worker_bytes; /* of scratch, for sorting */
+    union {
+        struct {
+            Product product;
+            tnk_contraction plan;
+            bool is_packed;
+            /* In a tile: the axes that count its rows, outermost first, and the plan for a short last tile. A packing
+             * that such a contraction uses has all but the last, and does each of their positions in turn. */
+            int row_axis_count;
+            tnk_axis row_axes[4];
+            tnk_contraction short_plan;
+            int64_t tile_rows;
+        } contract;
+        tnk_fft_problem fft;
+        tnk_linalg_problem linalg;
+    };
+} Call;
+
+struct Step {
+    StepKind kind;
+    VECTOR(Operand) operands;
+    const Node *node; /* for people */
+    Block *block;     /* the one that it is in */
+    Fusion *fusion;   /* while others may join it */
+    Kernel *kernel;
+    Call *call;
+    int block_count;
+    Block *blocks;
+    /* Tiles: `rows` in all, `tile_rows` at a time, never across a multiple of `run_rows`. */
+    int64_t rows, run_rows, tile_rows, worker_bytes;
+    int first, last;          /* positions, counting the steps inside */
+    int number;               /* among the plan's steps */
+    int function;             /* the kernel's number in the generated code */
+    int outer_swap_depths[2]; /* the printer's, for a swap */
+};
+
+typedef struct {
+    int threads, vector_bytes;
+    const int *donors; /* by result: the parameter whose memory it is given, or -1. May be NULL. */
+} Target;
+
+typedef struct {
+    Object object;
+    Arena arena;
+    Target target;
+    Graph *graph;
+    VECTOR(Buffer) buffers;
+    VECTOR(const void *) constants;
+    VECTOR(Step *) all_steps;
+    VECTOR(Call *) calls;
+    Block main;
+    int64_t workspace_bytes;
+} Plan;
+
+/* The stages, in order. `graph` has been through the graph passes. */
+Plan *plan_schedule(Graph *graph, const Target *target);
+bool plan_tiles(Plan *plan);
+bool plan_loops(Plan *plan);
+bool plan_memory(Plan *plan);
+
+/* -1 on failure. */
+int plan_add_buffer(Plan *plan, Home home, tn_dtype dtype, int64_t bytes);
+/* A step at the end of `block`, which may be NULL. */
+Step *plan_add_step(Plan *plan, Block *block, StepKind kind, const Node *node);
+Step *plan_add_call(Plan *plan, Block *block, CallKind kind, const Node *node);
+/* False for buffer -1, whose failure stands. */
+bool step_add_operand(Plan *plan, Step *step, Operand operand);
+bool step_add_scratch(Plan *plan, Step *step, int64_t bytes);
+/* The position of a buffer among the step's operands, or -1. */
+int step_find_operand(const Step *step, int buffer);
+/* The buffer that holds the memory of this one. */
+int plan_owner(const Plan *plan, int buffer);
+bool step_is_idle(const Plan *plan, const Step *step);
+
+bool product_plan(const Product *product, int threads, unsigned flags, tnk_contraction *plan);
+
+/* How many loop nests and library calls the plan has. */
+int plan_kernel_count(const Plan *plan);
+/* `seconds`, by step, may be NULL. */
+void plan_print_steps(Text *text, const Plan *plan, const double *seconds);
+void plan_print_memory(Text *text, const Plan *plan);
+/* Frees the loop nests, which running the plan does not need. */
+void plan_free_kernels(Plan *plan);
+
+#endif

@@ -1,0 +1,38 @@
+/* What the parts of the scheduler share while it turns one graph into one block. */
+#ifndef TENON_COMPILE_PLAN_SCHEDULE_H
+#define TENON_COMPILE_PLAN_SCHEDULE_H
+
+#include "compile/plan/plan.h"
+#include "compile/plan/storage.h"
+
+/* Where work that is the same in every turn of the innermost loop goes. */
+typedef struct {
+    Block *block;          /* NULL outside loops */
+    int first_loop_buffer; /* earlier buffers never change during the loop */
+} Preheader;
+
+typedef struct {
+    Plan *plan;
+    Block *block;
+    Preheader preheader;
+    Arena arena;
+    Decisions storage;
+    Place *places;     /* by variable */
+    Step *last_scalar; /* the latest fusion with no loops */
+} Schedule;
+
+/* The buffer that holds the variable, which is scheduled now if it was not. -1 on failure. */
+int schedule_stored(Schedule *schedule, const Var *var);
+/* Gives the variable a new buffer, which the block's next step fills. */
+int schedule_new_buffer(Schedule *schedule, const Var *var);
+
+/* Joins the statement to an earlier kernel, or starts one. It gives its variables their buffers. */
+bool schedule_fused(Schedule *schedule, const Var *var, bool is_reduction);
+/* Builds a kernel for one statement, first scheduling whatever cannot be computed inside it. */
+Kernel *schedule_kernel(Schedule *schedule, Statement statement, const Domain *domain);
+
+bool schedule_product(Schedule *schedule, const Node *node);
+bool schedule_library(Schedule *schedule, const Node *node);
+bool schedule_host(Schedule *schedule, const Node *node);
+
+#endif

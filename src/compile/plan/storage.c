@@ -1,0 +1,282 @@
+#include "compile/plan/storage.h"
+
+#include <stdlib.h>
+
+#include "ir/region.h"
+#include "kernels/contract.h"
+
+enum {
+    MAX_UNROLLED_TERMS = 16,
+    MAX_UNROLLED_WORK = 256,
+    MIN_LIBRARY_PRODUCTS = 512,
+    CHEAP_WORK = 3, /* computed again by each user */
+    CHEAP_STREAMS = 2,
+    SMALL_REPEAT = 4, /* a broadcast that may compute its operand this many times */
+    MAX_SITE_NODES = 400,
+    MAX_CHAIN = 250,
+    SATURATED = 1 << 20
+};
+
+/* What it takes to compute one element from memory: instructions, arrays of about its own size, and nodes in a row. */
+typedef struct {
+    int work, streams, chain;
+} Effort;
+
+typedef struct {
+    Decisions *storage;
+    const Graph *graph;
+    Effort *efforts;    /* by variable */
+    const Node **sites; /* by variable: the one node through which all its uses go at the same index, or `many` */
+    int *site_sizes;    /* by node */
+    bool *is_updated;   /* by variable */
+} Analysis;
+
+static const Node many;
+
+static bool regions_are_elementwise(const Node *node) {
+    for (int i = 0; i < node->op.region_count; i++)
+        if (!region_is_elementwise(node->op.regions[i])) return false;
+    return node->result_count <= MAX_REDUCED_TOGETHER;
+}
+
+static int64_t term_count(const Node *node) {
+    Domain domain;
+    domain_of_reduction(&domain, node);
+    return domain_size(&domain, KINDS_REDUCED);
+}
+
+/* The library wants a matrix on at least one side; depthwise and tiny products do better as loops. */
+static bool suits_library(const Node *node) {
+    tn_dtype dtype = node->results->shape.dtype;
+    if (dtype != TN_F32 && dtype != TN_F64) return false;
+    Domain domain;
+    domain_of_reduction(&domain, node);
+    int64_t sizes[TNK_AXIS_KINDS] = {1, 1, 1, 1}, counts[TNK_AXIS_KINDS] = {0};
+    for (int i = 0; i < domain.count; i++) {
+        const DomainAxis *axis = &domain.at[i];
+        int kind = axis->kind == AXIS_REDUCED ? TNK_K : !axis->b ? TNK_M : !axis->a ? TNK_N : TNK_BATCH;
+        sizes[kind] *= axis->size;
+        if (++counts[kind] > TNK_MAX_AXES) return false;
+    }
+    double products = (double)sizes[TNK_M] * (double)sizes[TNK_N] * (double)sizes[TNK_K];
+    bool is_depthwise =
+        node->op.prim == PRIM_CONVOLUTION && sizes[TNK_BATCH] > 1 && min_of(sizes[TNK_M], sizes[TNK_N]) <= 2;
+    return products >= MIN_LIBRARY_PRODUCTS && sizes[TNK_K] > 1 && max_of(sizes[TNK_M], sizes[TNK_N]) >= 4 &&
+           !is_depthwise;
+}
+
+static Role role_of_reduction(const Analysis *analysis, const Node *node) {
+    if (!node->op.region_count && suits_library(node)) return ROLE_PRODUCT;
+    int64_t terms = term_count(node), work = node->op.region_count ? node->op.regions[0]->nodes.count : 1;
+    for (int i = 0; i < node->operand_count; i++) work += analysis->efforts[node->operands[i]->id].work;
+    if (node->op.prim == PRIM_CUMULATIVE) return ROLE_REDUCTION;
+    /* Whole vectors of terms along the last axis are better summed as vectors. */
+    bool fills_vectors = terms >= 8 && shape_count(&node->results->shape) < 8;
+    bool unrolls = terms <= MAX_UNROLLED_TERMS && terms * work <= MAX_UNROLLED_WORK && !fills_vectors;
+    return terms <= 1 || unrolls ? ROLE_ELEMENT : ROLE_REDUCTION;
+}
+
+/* A large update at a constant place writes a new array in one pass, which lets it read the old one. */
+static Role role_of_update(const Node *node) {
+    for (int i = 2; i < node->operand_count; i++)
+        if (!var_literal(node->operands[i])) return ROLE_UPDATE;
+    int64_t whole = shape_count(&node->results->shape);
+    return whole <= 4 * TINY_ELEMENTS || shape_count(&node->operands[1]->shape) >= whole / 4 ? ROLE_ELEMENT
+                                                                                             : ROLE_UPDATE;
+}
+
+static bool has_no_elements(const Node *node) {
+    for (int i = 0; i < node->result_count; i++)
+        if (shape_count(&node->results[i].shape)) return false;
+    return !op_has_effects(&node->op);
+}
+
+static Role role_of(const Analysis *analysis, const Node *node) {
+    const Op *op = &node->op;
+    if (op->prim == PRIM_CONSTANT || has_no_elements(node)) return ROLE_LITERAL;
+    if (op->prim == PRIM_WHILE || op->prim == PRIM_CASE) return ROLE_CONTROL;
+    if (op->hook || op_has_effects(op) || !regions_are_elementwise(node)) return ROLE_HOST;
+    if (node_reduces(node)) return role_of_reduction(analysis, node);
+    switch (op->prim) {
+    case PRIM_BARRIER: return ROLE_ALIAS;
+    case PRIM_BITCAST: return node->results->shape.rank == node->operands[0]->shape.rank ? ROLE_ELEMENT : ROLE_ALIAS;
+    case PRIM_DYNAMIC_UPDATE_SLICE: return role_of_update(node);
+    case PRIM_PAD: return ints_all(op->pad.interior, 0) ? ROLE_ELEMENT : ROLE_UPDATE;
+    case PRIM_SCATTER: return ROLE_UPDATE;
+    case PRIM_SELECT_AND_SCATTER: return ints_product(op->window.dims) <= MAX_SELECT_WINDOW ? ROLE_UPDATE : ROLE_HOST;
+    case PRIM_MAP: return node->operand_count <= MAX_REDUCED_TOGETHER ? ROLE_ELEMENT : ROLE_HOST;
+    case PRIM_SORT: return node->results->shape.dims[op->axis] <= INT32_MAX ? ROLE_LIBRARY : ROLE_HOST;
+    case PRIM_TOP_K: return node->results->uses ? ROLE_HOST : ROLE_LIBRARY;
+    case PRIM_FFT:
+    case PRIM_CHOLESKY:
+    case PRIM_LU:
+    case PRIM_TRIANGULAR_SOLVE: return ROLE_LIBRARY;
+    default: return ROLE_ELEMENT;
+    }
+}
+
+int updated_operand_count(const Node *node) {
+    return node->op.prim == PRIM_SCATTER || node->op.prim == PRIM_DYNAMIC_UPDATE_SLICE ? node->result_count : 0;
+}
+
+static bool keeps_index(Prim prim) {
+    return prim_is(prim, PER_ELEMENT) || prim == PRIM_RESHAPE || prim == PRIM_BITCAST || prim == PRIM_MAP;
+}
+
+static bool is_view(Prim prim) {
+    return prim == PRIM_RESHAPE || prim == PRIM_TRANSPOSE || prim == PRIM_SLICE || prim == PRIM_REVERSE ||
+           prim == PRIM_BROADCAST;
+}
+
+/* Marks what the node needs whole in memory. A product reads through views. */
+static void store_operands(Analysis *analysis, const Node *node, Role role) {
+    int count = role == ROLE_UPDATE                          ? updated_operand_count(node)
+                : role == ROLE_ALIAS || role >= ROLE_PRODUCT ? node->operand_count
+                                                             : 0;
+    for (int i = 0; i < count; i++) {
+        const Var *var = node->operands[i];
+        while (var->node && (role == ROLE_PRODUCT ? is_view(var->node->op.prim) : var->node->op.prim == PRIM_RESHAPE))
+            var = var->node->operands[0];
+        analysis->storage->is_stored[var->id] = true;
+        if (role == ROLE_UPDATE) analysis->is_updated[var->id] = analysis->is_updated[node->operands[i]->id] = true;
+    }
+}
+
+static void find_sites(Analysis *analysis) {
+    const Graph *graph = analysis->graph;
+    Decisions *storage = analysis->storage;
+    for (int i = 0; i < graph->results.count; i++) storage->is_stored[graph->results.at[i]->id] = true;
+    for (int n = graph->nodes.count - 1; n >= 0; n--) {
+        const Node *node = graph->nodes.at[n], *site = node;
+        store_operands(analysis, node, role_of(analysis, node));
+        if (keeps_index(node->op.prim) && !storage->is_stored[node->results->id]) {
+            const Node *own = analysis->sites[node->results->id];
+            if (own && own != &many && analysis->site_sizes[own->index]++ < MAX_SITE_NODES) site = own;
+            else if (own != &many) storage->is_stored[node->results->id] = true;
+        }
+        for (int i = 0; i < node->operand_count; i++) {
+            const Var *operand = node->operands[i];
+            const Node **known = &analysis->sites[operand->id];
+            *known = !*known || *known == site ? site : &many;
+            if (operand->uses == 1) storage->only_user[operand->id] = node;
+        }
+    }
+}
+
+static int64_t saturate(int64_t value) { return min_of(value, SATURATED); }
+
+/* How often the node reads each element of that operand, at most. */
+static int64_t repeats(const Node *node, const Var *operand) {
+    int64_t reads = node->result_count ? shape_count(&node->results->shape) : 0;
+    if (node_reduces(node) && node->op.prim != PRIM_CUMULATIVE &&
+        __builtin_mul_overflow(reads, term_count(node), &reads))
+        return SATURATED;
+    if (node->op.prim != PRIM_BROADCAST && node->op.prim != PRIM_GATHER && node->op.prim != PRIM_SCATTER &&
+        !node_reduces(node))
+        return 1;
+    if (node->op.prim == PRIM_SCATTER) reads = shape_count(&node->operands[node->operand_count - 1]->shape);
+    return divide_up(reads, max_of(shape_count(&operand->shape), 1));
+}
+
+static void store(Analysis *analysis, const Var *var) {
+    analysis->storage->is_stored[var->id] = true;
+    analysis->efforts[var->id] = (Effort){0, shape_count(&var->shape) > 1, 0};
+}
+
+/* Stores the operands that the node would otherwise compute many times over. Scalars are hoisted instead. */
+static void store_repeated_operands(Analysis *analysis, const Node *node) {
+    int64_t allowed = node->op.prim == PRIM_BROADCAST ? SMALL_REPEAT : 1;
+    for (int i = 0; i < node->operand_count; i++) {
+        const Var *operand = node->operands[i];
+        Effort effort = analysis->efforts[operand->id];
+        if (effort.work > (effort.streams ? 1 : CHEAP_WORK) && shape_count(&operand->shape) > 1 &&
+            repeats(node, operand) > allowed)
+            store(analysis, operand);
+    }
+}
+
+static Effort effort_of(const Analysis *analysis, const Node *node) {
+    Prim prim = node->op.prim;
+    bool moves = is_view(prim) || prim == PRIM_DYNAMIC_SLICE;
+    int64_t work = moves ? 0 : prim == PRIM_GATHER ? 4 : prim_cost(prim), streams = 0, chain = 0;
+    if (node->op.region_count) work = node->op.regions[0]->nodes.count;
+    for (int i = 0; i < node->operand_count; i++) {
+        const Var *operand = node->operands[i];
+        Effort effort = analysis->efforts[operand->id];
+        chain = max_of(chain, effort.chain);
+        if ((i && operand == node->operands[i - 1]) ||
+            (shape_count(&operand->shape) == 1 && shape_count(&node->results->shape) > TINY_ELEMENTS &&
+             effort.work < 30))
+            continue;
+        work += effort.work;
+        streams += repeats(node, operand) > SMALL_REPEAT ? 0 : effort.streams;
+    }
+    int64_t terms = node_reduces(node) ? term_count(node) : 1;
+    return (Effort){(int)saturate(work * terms), (int)saturate(streams * terms), (int)chain + 1};
+}
+
+static bool should_store(const Analysis *analysis, const Node *node, const Var *var, Effort effort) {
+    if (analysis->storage->is_stored[var->id] || effort.chain > MAX_CHAIN) return true;
+    /* A small read of a buffer must happen before the update, so that the update needs no copy. */
+    if (node->operand_count && analysis->is_updated[node->operands[0]->id] &&
+        shape_count(&var->shape) <= shape_count(&node->operands[0]->shape) / 4)
+        return true;
+    bool is_shared = analysis->sites[var->id] == &many || (node->result_count > 1 && node->results[!var->index].uses);
+    return is_shared && node->op.prim != PRIM_BROADCAST && (effort.work > CHEAP_WORK || effort.streams > CHEAP_STREAMS);
+}
+
+static void weigh_nodes(Analysis *analysis) {
+    const Graph *graph = analysis->graph;
+    for (int i = 0; i < graph->parameters.count; i++) store(analysis, graph->parameters.at[i]);
+    for (int n = 0; n < graph->nodes.count; n++) {
+        const Node *node = graph->nodes.at[n];
+        if (!has_no_elements(node)) store_repeated_operands(analysis, node);
+        Role role = analysis->storage->roles[n] = role_of(analysis, node);
+        Effort effort = role == ROLE_ELEMENT ? effort_of(analysis, node) : (Effort){0};
+        for (int i = 0; i < node->result_count; i++) {
+            const Var *var = &node->results[i];
+            analysis->efforts[var->id] = effort;
+            if (role != ROLE_ELEMENT || (var->uses && should_store(analysis, node, var, effort))) store(analysis, var);
+        }
+    }
+}
+
+static int compare_ranks(const void *a, const void *b, void *ranks) {
+    const Node *left = *(const Node *const *)a, *right = *(const Node *const *)b;
+    int order = ((int *)ranks)[left->index] - ((int *)ranks)[right->index];
+    return order ? order : left->index - right->index;
+}
+
+/* Even ranks are ordinary nodes and odd ranks are updates, so each update waits for everything that can run first. */
+static void order_nodes(Decisions *storage, const Graph *graph, int *ranks) {
+    int effect_rank = 0;
+    for (int n = 0; n < graph->nodes.count; n++) {
+        const Node *node = storage->order[n] = graph->nodes.at[n];
+        int rank = op_has_effects(&node->op) ? effect_rank : 0;
+        for (int i = 0; i < node->operand_count; i++)
+            if (node->operands[i]->node) rank = (int)max_of(rank, round_up(ranks[node->operands[i]->node->index], 2));
+        ranks[n] = rank + (storage->roles[n] == ROLE_UPDATE && updated_operand_count(node));
+        if (op_has_effects(&node->op)) effect_rank = rank;
+    }
+    qsort_r(storage->order, (size_t)graph->nodes.count, sizeof(Node *), compare_ranks, ranks);
+}
+
+bool storage_decide(Decisions *storage, const Graph *graph, Arena *arena) {
+    int nodes = graph->nodes.count, vars = graph->var_count;
+    *storage = (Decisions){ARENA_ARRAY(arena, Role, nodes), ARENA_ARRAY(arena, bool, vars),
+                           ARENA_ARRAY(arena, const Node *, vars), ARENA_ARRAY(arena, const Node *, nodes)};
+    Analysis analysis = {storage,
+                         graph,
+                         ARENA_ARRAY(arena, Effort, vars),
+                         ARENA_ARRAY(arena, const Node *, vars),
+                         ARENA_ARRAY(arena, int, nodes),
+                         ARENA_ARRAY(arena, bool, vars)};
+    int *ranks = ARENA_ARRAY(arena, int, nodes);
+    if (!storage->roles || !storage->is_stored || !storage->only_user || !storage->order || !analysis.efforts ||
+        !analysis.sites || !analysis.site_sizes || !analysis.is_updated || !ranks)
+        return false;
+    find_sites(&analysis);
+    weigh_nodes(&analysis);
+    order_nodes(storage, graph, ranks);
+    return true;
+}

@@ -1,0 +1,101 @@
+#include "device/native.h"
+
+#include <dlfcn.h>
+#include <time.h>
+
+#include "base/cpu.h"
+#include "base/pool.h"
+#include "compile/load/cache.h"
+
+typedef struct {
+    const tnk_runtime *run;
+    tnk_kernel *kernel;
+    tnk_tile *tile;
+    void *const *arrays;
+} Work;
+
+static void run_part(void *context, int64_t part, int worker) {
+    (void)worker;
+    const Work *work = context;
+    work->kernel(work->arrays, part, part + 1);
+}
+
+static void run_tile(void *context, int64_t tile, int worker) {
+    const Work *work = context;
+    work->tile(work->run, work->arrays, tile, worker);
+}
+
+static void share(const tnk_runtime *run, tnk_kernel *kernel, void *const *arrays, int64_t parts) {
+    const tnk_workers *workers = ((const NativeRun *)run)->workers;
+    if (workers) tnk_parallel(workers, parts, run_part, &(Work){.kernel = kernel, .arrays = arrays});
+    else kernel(arrays, 0, parts);
+}
+
+static void share_tiles(const tnk_runtime *run, tnk_tile *tile, void *const *arrays, int64_t count) {
+    const NativeRun *native = (const NativeRun *)run;
+    tnk_parallel(native->code->seconds ? NULL : native->workers, count, run_tile,
+                 &(Work){run, .tile = tile, .arrays = arrays});
+}
+
+static double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void mark(const tnk_runtime *run, int step) {
+    NativeRun *native = (NativeRun *)run;
+    double now = seconds_now();
+    native->code->seconds[step] += now - native->last_mark;
+    native->last_mark = now;
+}
+
+static bool run_program(const Program *program, const void *const *inputs, void *const *outputs, void *workspace) {
+    const NativeCode *code = (const NativeCode *)program->code;
+    const Plan *plan = code->plan;
+    NativeRun run = {{(void *const *)inputs, outputs, (void *const *)plan->constants.at, workspace, share, share_tiles,
+                      native_call, native_call_rows, mark},
+                     code,
+                     plan->target.threads > 1 ? pool_workers(plan->target.threads) : NULL,
+                     code->seconds ? seconds_now() : 0};
+    return code->entry(&run.runtime);
+}
+
+static void destroy(Object *object) {
+    NativeCode *code = (NativeCode *)object;
+    if (code->library) dlclose(code->library);
+    release(code->plan);
+    memory_free(code->seconds);
+    memory_free(code);
+}
+
+bool native_is_available(const tn_jit_options *options) { return toolchain_exists(options->compiler); }
+
+Target native_target(const tn_jit_options *options) {
+    return (Target){(int)min_of(options->threads ? options->threads : pool_threads(), POOL_MAX_THREADS),
+                    isa_info(cpu_isa())->vector_bytes};
+}
+
+bool native_compile(Program *program, const Graph *graph, const tn_jit_options *options, bool profiles) {
+    Toolchain toolchain;
+    Target target = native_target(options);
+    NativeCode *code =
+        toolchain_find(&toolchain, options->compiler) ? object_new(sizeof *code, OBJECT_OTHER, destroy) : NULL;
+    program->code = (Object *)code;
+    Source source;
+    if (!code || !(code->plan = pipeline_plan(graph, &target)) ||
+        (profiles && !(code->seconds = NEW_ARRAY(double, code->plan->all_steps.count))) ||
+        !source_write(&source, code->plan, profiles))
+        return false;
+    code->library = cache_load(&toolchain, &source, options, &program->from_cache);
+    source_free(&source);
+    if (!code->library) return false;
+    *(void **)&code->entry = dlsym(code->library, "tnk_main");
+    if (!code->entry) return fail(TN_ERROR_COMPILER, "the library that %s built has no entry point", toolchain.path);
+    program->backend = TN_BACKEND_NATIVE;
+    program->workspace_bytes = (size_t)code->plan->workspace_bytes;
+    program->kernel_count = plan_kernel_count(code->plan);
+    program->run = run_program;
+    if (!profiles) plan_free_kernels(code->plan);
+    return true;
+}

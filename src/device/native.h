@@ -1,0 +1,33 @@
+/* The native back end: compiles a graph to C, loads it, and serves its calls while it runs. */
+#ifndef TENON_DEVICE_NATIVE_H
+#define TENON_DEVICE_NATIVE_H
+
+#include "compile/pipeline.h"
+#include "device/program.h"
+#include "kernels/runtime.h"
+
+typedef struct {
+    Object object;
+    Plan *plan;
+    void *library;
+    tnk_entry *entry;
+    double *seconds; /* by step, if it was built for profiling; then only one call may run at a time */
+} NativeCode;
+
+/* One call's view of the runtime. */
+typedef struct {
+    tnk_runtime runtime;
+    const NativeCode *code;
+    const tnk_workers *workers;
+    double last_mark;
+} NativeRun;
+
+bool native_is_available(const tn_jit_options *options);
+Target native_target(const tn_jit_options *options);
+bool native_compile(Program *program, const Graph *graph, const tn_jit_options *options, bool profiles);
+
+/* tnk_runtime's `call` and `call_rows`. */
+bool native_call(const tnk_runtime *run, int call, void *const *arrays, tnk_kernel *comparison);
+void native_call_rows(const tnk_runtime *run, int call, void *const *arrays, int64_t begin, int64_t end);
+
+#endif

@@ -1,0 +1,30 @@
+/* What JIT-compiled code is given by the library that runs it. */
+#ifndef TNK_RUNTIME_H
+#define TNK_RUNTIME_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Does parts `begin` to `end` of its work on the arrays `a`. */
+typedef void tnk_kernel(void *const *a, int64_t begin, int64_t end);
+
+typedef struct tnk_runtime tnk_runtime;
+typedef void tnk_tile(const tnk_runtime *run, void *const *a, int64_t tile, int worker);
+
+struct tnk_runtime {
+    void *const *inputs, *const *outputs, *const *constants;
+    char *workspace;
+    /* Spread a kernel's parts, or tiles, over the threads. */
+    void (*share)(const tnk_runtime *run, tnk_kernel *kernel, void *const *a, int64_t parts);
+    void (*tiles)(const tnk_runtime *run, tnk_tile *tile, void *const *a, int64_t count);
+    /* Makes one of the program's calls to a library kernel or the host. A sort passes its comparison. */
+    bool (*call)(const tnk_runtime *run, int call, void *const *a, tnk_kernel *comparison);
+    /* Does some rows of a contraction, on the calling thread. */
+    void (*call_rows)(const tnk_runtime *run, int call, void *const *a, int64_t begin, int64_t end);
+    /* In a program built for profiling, follows each step. */
+    void (*mark)(const tnk_runtime *run, int step);
+};
+
+typedef bool tnk_entry(const tnk_runtime *run);
+
+#endif
