@@ -48,6 +48,12 @@ foreach(isa ${isas})
   list(APPEND objects $<TARGET_OBJECTS:tenon_${isa}>)
 endforeach()
 
+# UBSan's checks in the unrolled microkernels take clang minutes to compile. ASan still watches their memory accesses.
+if(TENON_SANITIZE)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/src/kernels/isa/contract_micro.c
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined)
+endif()
+
 add_library(tenon SHARED ${objects})
 add_library(Tenon::tenon ALIAS tenon)
 set_target_properties(tenon PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
