@@ -201,6 +201,14 @@ TEST(the_entry_is_main_the_only_public_function_or_the_one_named) {
                    "mine:1:1: the module does not define the function @third");
 }
 
+CALLBACK(first_result) { return tn_at(tn_call(*(tn_function *)data, args), 0); }
+
+TEST(a_program_can_be_differentiated_and_batched) {
+    tn_function square = parse_body("%x: tensor<f32>", "%r = stablehlo.multiply %x, %x : tensor<f32>", "tensor<f32>");
+    tn_function slope = tn_grad(tn_fn(first_result, &square));
+    assert_function_in_every_mode(tn_vmap(slope), TN_LIST(F32S(TN_DIMS(2), 3, -1)), F32S(TN_DIMS(2), 6, -2), 0);
+}
+
 TEST(a_long_chain_is_read) {
     enum { LENGTH = 20000 };
     Text body = {0};
@@ -227,6 +235,7 @@ int main(void) {
         cmocka_unit_test(decorations_are_skipped_and_locations_kept),
         cmocka_unit_test(line_ends_spacing_and_a_byte_order_mark_change_nothing),
         cmocka_unit_test(the_entry_is_main_the_only_public_function_or_the_one_named),
+        cmocka_unit_test(a_program_can_be_differentiated_and_batched),
         cmocka_unit_test(a_long_chain_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

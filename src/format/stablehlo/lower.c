@@ -111,11 +111,6 @@ static tn_value lower_unsigned_sign(const Node *node, const tn_value *operands) 
     return op_binary(PRIM_MIN, operands[0], op_full(&node->results->shape, 1));
 }
 
-static tn_value lower_bool_iota(const Node *node, const tn_value *operands) {
-    (void)operands;
-    return op_convert(op_iota(TN_I64, node->op.iota.dims, (int)node->op.iota.axis), TN_BOOL);
-}
-
 static tn_value lower_complex_order(const Node *node, const tn_value *operands) {
     Prim prim = node->op.prim, order = prim == PRIM_MAX ? PRIM_GT : prim == PRIM_MIN ? PRIM_LT : prim;
     tn_value x = op_unary(PRIM_REAL, operands[0]), y = op_unary(PRIM_REAL, operands[1]);
@@ -139,7 +134,6 @@ Lowering *lowering_for(const Node *node) {
     case PRIM_MAP: return op->constant_count ? lower_map : NULL;
     case PRIM_ABS: return given == CLASS_UNSIGNED ? lower_to_operand : NULL;
     case PRIM_SIGN: return given == CLASS_UNSIGNED ? lower_unsigned_sign : NULL;
-    case PRIM_IOTA: return op->dtype == TN_BOOL ? lower_bool_iota : NULL;
     case PRIM_CONVERT:
         return given == CLASS_COMPLEX && !dtype_is(op->dtype, CLASS_COMPLEX) ? lower_complex_to_real : NULL;
     case PRIM_MAX:
