@@ -100,7 +100,12 @@ TEST(bench_reports) {
     json_decref(report);
 }
 
-TEST(explain_shows_a_stage) { assert_tenon(0, "mul", "explain", "p.mlir", "--stage", "dot"); }
+TEST(explain_shows_a_stage) {
+    assert_tenon(0, "digraph", "explain", "p.mlir", "--stage", "dot");
+    assert_tenon(0, "inline", "explain", "p.mlir", "--stage", "passes");
+    assert_tenon(0, "mul", "explain", "p.mlir", "--stage", "inline");
+    assert_tenon(2, "nonsense", "explain", "p.mlir", "--stage", "nonsense");
+}
 
 TEST(print_gives_a_program_that_runs) {
     assert_tenon(0, "stablehlo.multiply", "print", "p.mlir");
