@@ -1,6 +1,8 @@
 // Locations, attributes that do not matter, a composite, and both forms mixed.
 #file = loc("model.py":12:4 to :30)
-module @decorated attributes {mhlo.num_partitions = 1 : i32, note = "a } in a \"string\""} {
+#frame = loc("forward"(#file))
+#layer = loc("jit(f)/layer"(callsite(#frame at #file)))
+module @decorated attributes {mhlo.num_partitions = 1 : i32, example.note = "a } in a \"string\""} {
   func.func public @main(%x: tensor<4x6xf32> {mhlo.layout_mode = "default"} loc("x")) -> (tensor<4x6xf32> {jax.result_info = "result[0]"}, tensor<4x2xf32>, tensor<4xi32>) {
     %0 = stablehlo.composite "example.twice" %x {decomposition = @twice, version = 1 : i32} : (tensor<4x6xf32>) -> tensor<4x6xf32> loc(#layer)
     %1 = stablehlo.custom_call @Sharding(%0) {mhlo.sharding = "{replicated}"} : (tensor<4x6xf32>) -> tensor<4x6xf32> loc(unknown)
@@ -9,7 +11,7 @@ module @decorated attributes {mhlo.num_partitions = 1 : i32, note = "a } in a \"
       %less = stablehlo.compare  LT, %a, %b,  FLOAT : (tensor<f32>, tensor<f32>) -> tensor<i1>
       stablehlo.return %less : tensor<i1> loc(#layer)
     }) : (tensor<4x6xf32>) -> tensor<4x6xf32> loc(fused<"tag">[#layer, #file])
-    %3 = stablehlo.slice %2 [0:4, 1:6:3] : (tensor<4x6xf32>) -> tensor<4x2xf32>
+    %3 = stablehlo.slice %2 [0:4, 1:6:3] : (tensor<4x6xf32>) -> tensor<4x2xf32> loc(#late)
     %4 = stablehlo.iota dim = 1 : tensor<4x6xi32>
     %lowest = stablehlo.constant dense<0xFF800000> : tensor<f32>
     %first = stablehlo.constant dense<"0x00000000"> : tensor<i32>
@@ -28,5 +30,4 @@ module @decorated attributes {mhlo.num_partitions = 1 : i32, note = "a } in a \"
     "func.return"(%0) : (tensor<4x6xf32>) -> ()
   }) : () -> ()
 } loc(#file)
-#frame = loc("forward"(#file))
-#layer = loc("jit(f)/layer"(callsite(#frame at #file)))
+#late = loc("jit(f)/slice"(#frame))
