@@ -90,6 +90,24 @@ static tn_value simplify_dynamic_slice(const Candidate *candidate) {
     return op_slice(operand(candidate, 0), axes_ints(&starts), axes_ints(&limits), ints_ones(source->rank));
 }
 
+/* Interior padding is written over a filled array, which negative padding would overrun, so that becomes a slice. */
+static tn_value simplify_pad(const Candidate *candidate) {
+    const Op *op = candidate->op;
+    if (ints_all(op->pad.interior, 0))
+        return ints_all(op->pad.low, 0) && ints_all(op->pad.high, 0) ? operand(candidate, 0) : unchanged;
+    Axes low = {0}, high = {0}, starts = {0}, limits = {0};
+    for (int axis = 0; axis < op->pad.low.count; axis++) {
+        axes_add(&low, max_of(op->pad.low.at[axis], 0));
+        axes_add(&high, max_of(op->pad.high.at[axis], 0));
+        axes_add(&starts, low.at[axis] - op->pad.low.at[axis]);
+        axes_add(&limits, starts.at[axis] + candidate->shape->dims[axis]);
+    }
+    if (ints_equal(axes_ints(&low), op->pad.low) && ints_equal(axes_ints(&high), op->pad.high)) return unchanged;
+    tn_value whole =
+        op_pad(operand(candidate, 0), operand(candidate, 1), axes_ints(&low), axes_ints(&high), op->pad.interior);
+    return op_slice(whole, axes_ints(&starts), axes_ints(&limits), ints_ones(low.count));
+}
+
 /* An elementwise operation on equal broadcasts is done once, before the broadcast. */
 static tn_value sink_broadcasts(const Candidate *candidate) {
     const Node *widest = NULL;
@@ -183,9 +201,7 @@ tn_value simplify_algebra(const Candidate *candidate) {
     case PRIM_SLICE:
     case PRIM_BITCAST: return same_size ? operand(candidate, 0) : unchanged;
     case PRIM_CONCATENATE: return candidate->count == 1 ? operand(candidate, 0) : unchanged;
-    case PRIM_PAD:
-        return same_size && ints_all(op->pad.low, 0) && ints_all(op->pad.interior, 0) ? operand(candidate, 0)
-                                                                                      : unchanged;
+    case PRIM_PAD: return simplify_pad(candidate);
     case PRIM_DYNAMIC_UPDATE_SLICE:
         if (!shape_count(&candidate->operands[1]->shape)) return operand(candidate, 0);
         return shape_same_dims(&candidate->operands[1]->shape, candidate->shape) ? operand(candidate, 1) : unchanged;

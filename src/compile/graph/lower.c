@@ -52,21 +52,6 @@ static tn_value lower_scatter(const Node *node, const tn_value *operands) {
     return TN_LIST(bind_op(&(Op){.prim = PRIM_DYNAMIC_UPDATE_SLICE}, 2 + starts.count, update));
 }
 
-/* Interior padding is written over a filled array, which negative padding would overrun. */
-static tn_value lower_pad(const Node *node, const tn_value *operands) {
-    const Op *op = &node->op;
-    if (ints_all(op->pad.interior, 0)) return unchanged;
-    Axes low = {0}, high = {0}, starts = {0}, limits = {0};
-    for (int axis = 0; axis < op->pad.low.count; axis++) {
-        axes_add(&low, max_of(op->pad.low.at[axis], 0));
-        axes_add(&high, max_of(op->pad.high.at[axis], 0));
-        axes_add(&starts, low.at[axis] - op->pad.low.at[axis]);
-        axes_add(&limits, starts.at[axis] + node->results->shape.dims[axis]);
-    }
-    tn_value whole = op_pad(operands[0], operands[1], axes_ints(&low), axes_ints(&high), op->pad.interior);
-    return op_slice(whole, axes_ints(&starts), axes_ints(&limits), ints_ones(low.count));
-}
-
 static tn_value lower(const Node *node, const tn_value *operands) {
     if (op_has_effects(&node->op) || (node->result_count && !shape_count(&node->results->shape))) return unchanged;
     switch (node->op.prim) {
@@ -78,7 +63,6 @@ static tn_value lower(const Node *node, const tn_value *operands) {
     case PRIM_SORT: return lower_sort(node, operands);
     case PRIM_TOP_K: return lower_top_k(node, operands);
     case PRIM_SCATTER: return lower_scatter(node, operands);
-    case PRIM_PAD: return lower_pad(node, operands);
     case PRIM_CHOLESKY:
     case PRIM_LU:
     case PRIM_TRIANGULAR_SOLVE: return widen_halves(node, operands);

@@ -30,8 +30,8 @@ static const char *const flags[] = {"-std=gnu11",
                                     "-mvzeroupper",
 #endif
                                     NULL};
-/* The math functions come from the process, which has them loaded already. */
-static const char *const link_flags[] = {"-shared", "-nostdlib", NULL};
+/* These follow the code. The C library is left out, as every process has it; libgcc divides complex numbers. */
+static const char *const link_flags[] = {"-shared", "-nostdlib", "-lm", "-lgcc", NULL};
 
 static bool is_program(const char *path, struct stat *status) {
     return stat(path, status) == 0 && S_ISREG(status->st_mode) && access(path, X_OK) == 0;
@@ -77,7 +77,7 @@ bool toolchain_find(Toolchain *toolchain, const char *name) {
                     "the native back end needs a C compiler, and cannot find %s; install one, name it in TENON_CC, or "
                     "use the interpreter back end",
                     name ? name : "cc, gcc or clang on PATH");
-    uint64_t hash = hash_words(hash_words(0, flags), isa_info(cpu_isa())->compiler_flags);
+    uint64_t hash = hash_words(hash_words(hash_words(0, flags), link_flags), isa_info(cpu_isa())->compiler_flags);
     hash = hash_words(hash, (const char *[]){toolchain->path, NULL});
     toolchain->identity = hash_int(hash_int(hash, status.st_size), status.st_mtime);
     return true;
@@ -169,7 +169,6 @@ static void share_kernels(const Source *source, int job_count, int *units) {
 static bool build_in_parallel(Workshop *workshop, const Source *source, int *units, const char *output) {
     share_kernels(source, workshop->job_count, units);
     Command link = {{workshop->toolchain->path, "-o", output}, 3};
-    add_words(&link, link_flags);
     int started = 0;
     for (; started < workshop->job_count; started++) {
         Job *job = &workshop->jobs[started];
@@ -178,6 +177,7 @@ static bool build_in_parallel(Workshop *workshop, const Source *source, int *uni
         if (!write_source(job->source, source, units, started) || !start(workshop, &compile, &job->process)) break;
         link.at[link.count++] = job->object;
     }
+    add_words(&link, link_flags);
     bool compiled = started == workshop->job_count;
     for (int job = 0; job < started; job++)
         compiled &= finish(workshop, workshop->jobs[job].process, workshop->jobs[job].object);
@@ -186,8 +186,8 @@ static bool build_in_parallel(Workshop *workshop, const Source *source, int *uni
 
 static bool build_at_once(const Workshop *workshop, const Source *source, const char *output) {
     Command command = compile_command(workshop->toolchain, output);
-    add_words(&command, link_flags);
     command.at[command.count++] = workshop->jobs[0].source;
+    add_words(&command, link_flags);
     return write_source(workshop->jobs[0].source, source, NULL, 0) && run(workshop, &command, output);
 }
 

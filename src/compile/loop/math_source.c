@@ -83,7 +83,7 @@ static const char *end_of_code(const char *text) {
     }
 }
 
-/* A function or macro defines the name before its parameters. A macro's use defines its first name, and each
+/* A function, table or macro defines the name before its bracket. A macro's use defines its first name, and each
  * other that is new. */
 static void define_names(Piece *piece) {
     bool is_function = starts_with(piece->start, "TNK_HOT ") || starts_with(piece->start, "TNK_PLAIN ") ||
@@ -93,7 +93,7 @@ static void define_names(Piece *piece) {
     Name name;
     bool is_first = piece->is_optional;
     for (const char *at = piece->start; next_name(&at, piece->end, &name);) {
-        if (piece->is_macro || (is_function && *at == '(')) {
+        if (piece->is_macro || (is_function && (*at == '(' || *at == '['))) {
             define(name);
             return;
         }
@@ -123,16 +123,28 @@ static void prepare(void) {
     pthread_once(&once, cut_into_pieces);
 }
 
+static void mark_used(const char *text, const char *end, bool *used);
+
 /* Pieces use only a few levels of others, so this may recurse. */
+static void mark_piece(int piece, bool *used) {
+    if (used[piece]) return;
+    used[piece] = true;
+    mark_used(library.pieces[piece].start, library.pieces[piece].end, used);
+}
+
+/* A macro that pastes an ending on a name may mean any that starts so. */
+static void mark_completions(Name prefix, bool *used) {
+    for (const Name *entry = library.names; entry < library.names + MAX_NAMES; entry++)
+        if (entry->length > prefix.length && memcmp(entry->start, prefix.start, prefix.length) == 0)
+            mark_piece(entry->piece, used);
+}
+
 static void mark_used(const char *text, const char *end, bool *used) {
     Name name;
     while (next_name(&text, end, &name)) {
+        if (starts_with(text, "##")) mark_completions(name, used);
         size_t cursor = 0;
-        for (const Name *entry; (entry = next_entry(name, &cursor))->start;) {
-            if (used[entry->piece]) continue;
-            used[entry->piece] = true;
-            mark_used(library.pieces[entry->piece].start, library.pieces[entry->piece].end, used);
-        }
+        for (const Name *entry; (entry = next_entry(name, &cursor))->start;) mark_piece(entry->piece, used);
     }
 }
 
