@@ -19,6 +19,11 @@ typedef struct tn_jit_options {
     const char *compiler;  /* the C compiler's name or path; TENON_CC, else the first of cc, gcc and clang */
     const char *cache_dir; /* compiled code goes here; TENON_CACHE_DIR, else tenon/ in the XDG cache folder */
     int64_t cache_bytes;   /* the bound on that folder; TENON_CACHE_BYTES, else 256 MiB */
+    /* Positions in the argument list whose tensors a native call may overwrite with results of the same shape and
+     * type, which spares a copy where a function changes a part of a large state. Using such a tensor afterwards,
+     * through any handle, may be an error that says so, even if the call failed. For tn_execute: pass the same buffer
+     * as that input and as that output; each result pairs with the first free donated tensor that suits it. */
+    tn_ints donate;
 } tn_jit_options;
 
 /* A function that traces `function` once for each signature (structure, static members, shapes, types and device),

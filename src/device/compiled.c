@@ -2,7 +2,7 @@
 
 static bool run_region(Hook *self, const Op *op, int count, Tensor *const *operands, Tensor **results) {
     (void)count;
-    Program *program = runner_program((Runner *)self, op->regions[0]);
+    Program *program = runner_program((Runner *)self, op->regions[0], NULL);
     return program && program_call(program, op->regions[0], operands, results);
 }
 
@@ -25,11 +25,11 @@ Runner *runner_new(const char *operation, const tn_jit_options *options) {
     return runner;
 }
 
-Program *runner_program(Runner *runner, const Graph *graph) {
-    const uint64_t key[] = {(uintptr_t)run_region, runner->id};
+Program *runner_program(Runner *runner, const Graph *graph, const Object *arguments) {
+    const uint64_t key[] = {(uintptr_t)run_region, runner->id, arguments && runner->settings->options.donate.count};
     Program *program = graph_recall(graph, key, sizeof key);
     if (program) return program;
-    program = program_compile(graph, &runner->settings->options);
+    program = program_compile(graph, arguments, &runner->settings->options);
     bool kept = program && graph_remember(graph, key, sizeof key, program);
     if (kept) runner->latest_backend = (int)program->backend;
     release(program);
@@ -47,7 +47,7 @@ static tn_value bind_call(Runner *runner, const Staged *staged, Array *const *in
 
 /* What bind_call comes to when nothing is being traced, without its handles and checks. */
 static tn_value call_now(Runner *runner, const Staged *staged, Tensor *const *inputs) {
-    Program *program = runner_program(runner, staged->graph);
+    Program *program = runner_program(runner, staged->graph, staged->arguments);
     Group *results = program ? group_new(staged->graph->results.count, NULL) : NULL;
     if (results && program_call(program, staged->graph, inputs, (Tensor **)results->members))
         return staged_result(staged, value_take(group_seal(results)));

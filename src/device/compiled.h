@@ -15,8 +15,8 @@ typedef struct {
 } Runner;
 
 Runner *runner_new(const char *operation, const tn_jit_options *options);
-/* The graph's program under this runner's settings, which lives as long as the graph. */
-Program *runner_program(Runner *runner, const Graph *graph);
+/* The graph's program under this runner's settings, which lives as long as the graph. `arguments` is for donation. */
+Program *runner_program(Runner *runner, const Graph *graph, const Object *arguments);
 /* `args` has the signature that was traced. */
 tn_value runner_call(Runner *runner, const Staged *staged, const Object *args);
 

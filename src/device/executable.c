@@ -70,8 +70,8 @@ static bool compile(Executable *executable, tn_function function, tn_value args,
     if (!executable->staged) return false;
     tn_value captures = value_share(executable->staged->captures);
     executable->captures = retain(value_object(tree_map("tn_compile", 1, &captures, to_host, NULL)));
-    return executable->captures &&
-           (executable->program = runner_program(executable->runner, executable->staged->graph));
+    return executable->captures && (executable->program = runner_program(executable->runner, executable->staged->graph,
+                                                                         executable->staged->arguments));
 }
 
 tn_executable tn_compile(tn_function function, tn_value args, const tn_jit_options *options) {

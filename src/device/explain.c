@@ -31,7 +31,7 @@ static bool run_profiled(Program *program, const Explanation *explanation) {
 }
 
 static bool explain_profile(Explanation *explanation) {
-    Program *program = (Program *)value_object(value_take(program_new()));
+    Program *program = (Program *)value_object(value_take(program_new())); /* no donors, since it runs repeatedly */
     if (!program || !native_compile(program, explanation->staged->graph, explanation->options, true) ||
         !run_profiled(program, explanation))
         return false;
@@ -43,8 +43,12 @@ static bool explain_profile(Explanation *explanation) {
 }
 
 static bool explain_plan(Explanation *explanation, const char *stage) {
-    Target target = native_target(explanation->options);
-    Plan *plan = (Plan *)value_object(value_take(pipeline_plan(explanation->staged->graph, &target)));
+    const Staged *staged = explanation->staged;
+    Program *program = (Program *)value_object(value_take(program_new()));
+    if (!program || !program_pair_donors(program, staged->graph, staged->arguments, explanation->options->donate))
+        return false;
+    Target target = native_target(program, explanation->options);
+    Plan *plan = (Plan *)value_object(value_take(pipeline_plan(staged->graph, &target)));
     if (!plan) return false;
     if (strcmp(stage, "kernels") == 0) plan_print_steps(&explanation->text, plan, NULL);
     if (strcmp(stage, "memory") == 0) plan_print_memory(&explanation->text, plan);

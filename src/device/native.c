@@ -71,14 +71,14 @@ static void destroy(Object *object) {
 
 bool native_is_available(const tn_jit_options *options) { return toolchain_exists(options->compiler); }
 
-Target native_target(const tn_jit_options *options) {
+Target native_target(const Program *program, const tn_jit_options *options) {
     return (Target){(int)min_of(options->threads ? options->threads : pool_threads(), POOL_MAX_THREADS),
-                    isa_info(cpu_isa())->vector_bytes};
+                    isa_info(cpu_isa())->vector_bytes, program->donors};
 }
 
 bool native_compile(Program *program, const Graph *graph, const tn_jit_options *options, bool profiles) {
     Toolchain toolchain;
-    Target target = native_target(options);
+    Target target = native_target(program, options);
     NativeCode *code =
         toolchain_find(&toolchain, options->compiler) ? object_new(sizeof *code, OBJECT_OTHER, destroy) : NULL;
     program->code = (Object *)code;

@@ -23,7 +23,7 @@ typedef struct {
 } NativeRun;
 
 bool native_is_available(const tn_jit_options *options);
-Target native_target(const tn_jit_options *options);
+Target native_target(const Program *program, const tn_jit_options *options);
 bool native_compile(Program *program, const Graph *graph, const tn_jit_options *options, bool profiles);
 
 /* tnk_runtime's `call` and `call_rows`. */

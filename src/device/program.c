@@ -14,6 +14,8 @@ static void destroy_settings(Object *object) {
 static bool check_options(const char *operation, const tn_jit_options *options) {
     if ((unsigned)options->backend > TN_BACKEND_INTERPRETER)
         return fail_argument("%s: %d is not a back end", operation, options->backend);
+    if (options->donate.count < 0 || (options->donate.count && !options->donate.at))
+        return fail_argument("%s: `donate` is not a list of positions", operation);
     return (options->threads >= 0 && options->max_signatures >= 0 && options->cache_bytes >= 0) ||
            fail_argument("%s: threads, max_signatures and cache_bytes cannot be negative", operation);
 }
@@ -23,6 +25,8 @@ Settings *settings_new(const char *operation, const tn_jit_options *given) {
     if (!settings) return NULL;
     tn_jit_options *options = &settings->options;
     if (options_read(operation, options, sizeof *options, given) && check_options(operation, options) &&
+        (options->donate.at =
+             arena_copy(&settings->arena, options->donate.at, (size_t)options->donate.count, sizeof(int64_t))) &&
         (!options->compiler || (options->compiler = arena_copy_text(&settings->arena, options->compiler))) &&
         (!options->cache_dir || (options->cache_dir = arena_copy_text(&settings->arena, options->cache_dir))))
         return settings;
@@ -34,19 +38,49 @@ static void destroy_program(Object *object) {
     Program *program = (Program *)object;
     for (int i = 0; i < SPARE_WORKSPACES; i++) buffer_free(program->spare_workspaces[i], program->workspace_bytes);
     release(program->code);
+    memory_free(program->donors);
     memory_free(program);
 }
 
 Program *program_new(void) { return object_new(sizeof(Program), OBJECT_OTHER, destroy_program); }
 
-Program *program_compile(const Graph *graph, const tn_jit_options *options) {
+static bool mark_donated(const Group *list, tn_ints donate, bool *is_donated) {
+    for (int i = 0; i < donate.count; i++)
+        if (list->object.kind != OBJECT_GROUP || donate.at[i] < 0 || donate.at[i] >= list->count)
+            return fail_argument("cannot donate position %d of arguments that are %s", (int)donate.at[i],
+                                 object_phrase(&list->object).text);
+    for (int position = 0; position < list->count; position++)
+        for (int leaf = tree_leaf_count(list->members[position]); leaf > 0; leaf--)
+            *is_donated++ = ints_contain(donate, position);
+    return true;
+}
+
+bool program_pair_donors(Program *program, const Graph *graph, const Object *arguments, tn_ints donate) {
+    if (!arguments || !donate.count) return true;
+    bool *is_free = NEW_ARRAY(bool, graph->parameters.count);
+    program->donors = NEW_ARRAY(int, graph->results.count);
+    bool paired = is_free && program->donors && mark_donated((const Group *)arguments, donate, is_free);
+    for (int i = 0; paired && i < graph->results.count; i++) {
+        int donor = 0;
+        while (donor < graph->parameters.count &&
+               !(is_free[donor] && shape_equal(&graph->parameters.at[donor]->shape, &graph->results.at[i]->shape)))
+            donor++;
+        program->donors[i] = donor < graph->parameters.count ? donor : -1;
+        if (donor < graph->parameters.count) is_free[donor] = false;
+    }
+    memory_free(is_free);
+    return paired;
+}
+
+Program *program_compile(const Graph *graph, const Object *arguments, const tn_jit_options *options) {
     Program *program = program_new();
     if (!program) return NULL;
     program->backend = TN_BACKEND_INTERPRETER;
     program->kernel_count = graph->nodes.count;
     if (options->backend == TN_BACKEND_INTERPRETER ||
         (options->backend == TN_BACKEND_DEFAULT && !native_is_available(options)) ||
-        native_compile(program, graph, options, false))
+        (program_pair_donors(program, graph, arguments, options->donate) &&
+         native_compile(program, graph, options, false)))
         return program;
     release(program);
     return NULL;
@@ -73,15 +107,41 @@ static void release_all(int count, Tensor **tensors) {
     }
 }
 
+/* The argument whose memory the result can take, or NULL. */
+static Tensor *willing_donor(const Program *program, const Graph *graph, Tensor *const *arguments, int result) {
+    int donor = program->donors ? program->donors[result] : -1;
+    if (donor < 0 || !tensor_can_give_data(arguments[donor])) return NULL;
+    for (int i = 0; i < graph->parameters.count; i++)
+        if (i != donor && arguments[i] == arguments[donor]) return NULL;
+    return arguments[donor];
+}
+
+static bool run_compiled(const Program *program, const Graph *graph, const void *const *inputs, void *const *outputs,
+                         void *workspace) {
+    for (int i = 0; program->donors && i < graph->results.count; i++) {
+        size_t bytes = program->donors[i] < 0 ? 0 : shape_bytes(&graph->results.at[i]->shape);
+        if (bytes && inputs[program->donors[i]] != outputs[i]) memcpy(outputs[i], inputs[program->donors[i]], bytes);
+    }
+    return program->run(program, inputs, outputs, workspace);
+}
+
 static bool call_compiled(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results,
                           void **pointers) {
     void **outputs = pointers + graph->parameters.count;
     for (int i = 0; i < graph->parameters.count; i++) pointers[i] = arguments[i]->data;
     int made = 0;
-    for (; made < graph->results.count && (results[made] = tensor_new(&graph->results.at[made]->shape)); made++)
-        outputs[made] = results[made]->data;
+    for (; made < graph->results.count; made++) {
+        const Shape *shape = &graph->results.at[made]->shape;
+        if (!(results[made] =
+                  willing_donor(program, graph, arguments, made) ? tensor_view(shape, NULL, NULL) : tensor_new(shape)))
+            break;
+    }
     void *workspace = made == graph->results.count ? take_workspace(program) : NULL;
-    bool ran = workspace && program->run(program, (const void *const *)pointers, outputs, workspace);
+    for (int i = 0; workspace && i < made; i++) {
+        if (!results[i]->data) tensor_take_data(results[i], arguments[program->donors[i]]);
+        outputs[i] = results[i]->data;
+    }
+    bool ran = workspace && run_compiled(program, graph, (const void *const *)pointers, outputs, workspace);
     return_workspace(program, workspace);
     if (!ran) release_all(made, results);
     return ran;
@@ -116,8 +176,8 @@ static bool interpret_buffers(const Graph *graph, const void *const *inputs, voi
 bool program_execute(Program *program, const Graph *graph, const void *const *inputs, void *const *outputs,
                      void *workspace) {
     Trace *innermost = trace_switch(NULL); /* host callbacks run eagerly */
-    bool ran =
-        program->run ? program->run(program, inputs, outputs, workspace) : interpret_buffers(graph, inputs, outputs);
+    bool ran = program->run ? run_compiled(program, graph, inputs, outputs, workspace)
+                            : interpret_buffers(graph, inputs, outputs);
     trace_switch(innermost);
     return ran;
 }

@@ -27,13 +27,16 @@ struct Program {
     bool from_cache;
     /* Runs on buffers in host memory. NULL for the interpreter, which works on tensors. */
     bool (*run)(const Program *self, const void *const *inputs, void *const *outputs, void *workspace);
+    int *donors;  /* by result: the parameter whose elements it starts with, or -1. May be NULL. */
     Object *code; /* the back end's own */
     void *_Atomic spare_workspaces[SPARE_WORKSPACES];
 };
 
 /* An empty one, for a back end to fill. */
 Program *program_new(void);
-Program *program_compile(const Graph *graph, const tn_jit_options *options);
+/* `arguments` is the structure that `options->donate` refers to, or NULL to donate nothing. */
+Program *program_compile(const Graph *graph, const Object *arguments, const tn_jit_options *options);
+bool program_pair_donors(Program *program, const Graph *graph, const Object *arguments, tn_ints donate);
 
 /* Runs on tensors in host memory, and fills `results` with new references, or none on failure. */
 bool program_call(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results);

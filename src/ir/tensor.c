@@ -26,6 +26,7 @@ static Tensor *allocate(const Shape *shape, size_t inline_bytes, void (*destroy)
     tensor->base = NULL;
     tensor->device = 0;
     tensor->literal = false;
+    atomic_init(&tensor->is_viewed, false);
     return tensor;
 }
 
@@ -54,6 +55,7 @@ Tensor *tensor_view(const Shape *shape, const void *data, const void *base) {
     tensor->data = (void *)data;
     tensor->base = retain(viewed && viewed->base ? viewed->base : base);
     tensor->device = viewed ? viewed->device : 0;
+    if (viewed) atomic_store_explicit(&((Tensor *)viewed)->is_viewed, true, memory_order_relaxed);
     return tensor;
 }
 
@@ -70,6 +72,25 @@ bool tensor_is_unshared(const Tensor *tensor) {
     if (atomic_load(&tensor->object.references) != 1) return false;
     if (tensor->object.destroy != destroy_view) return true;
     return tensor->base && tensor->base->kind == OBJECT_TENSOR && tensor_is_unshared((const Tensor *)tensor->base);
+}
+
+bool tensor_can_give_data(const Tensor *tensor) {
+    return tensor->object.destroy == destroy_with_buffer && !tensor->literal && !((Tensor *)tensor)->is_viewed;
+}
+
+static bool refuse_donated(Storage *self, void *host, size_t bytes) {
+    (void)self, (void)host, (void)bytes;
+    return fail(TN_ERROR_STALE,
+                "this tensor was donated to a compiled call, which overwrote it; use that call's result");
+}
+
+void tensor_take_data(Tensor *taker, Tensor *donor) {
+    static Storage donated = {{1, OBJECT_OTHER, NULL}, refuse_donated};
+    taker->data = donor->data;
+    taker->object.destroy = destroy_with_buffer;
+    donor->data = NULL;
+    donor->base = retain(&donated);
+    donor->object.destroy = destroy_view;
 }
 
 bool tensor_is_splat(const Tensor *tensor) {

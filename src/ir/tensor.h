@@ -24,10 +24,11 @@ struct Storage {
 typedef struct {
     Object object;
     Shape shape;
-    void *data;   /* aligned for the element type; NULL while the elements are off the host */
-    Object *base; /* a Storage, or the Tensor whose data this views; NULL if the data is its own */
-    int device;   /* 0 is the host's default device */
-    bool literal; /* a trace folds it in, and makes no input of it */
+    void *data;            /* aligned for the element type; NULL while the elements are off the host */
+    Object *base;          /* a Storage, or the Tensor whose data this views; NULL if the data is its own */
+    int device;            /* 0 is the host's default device */
+    bool literal;          /* a trace folds it in, and makes no input of it */
+    atomic_bool is_viewed; /* whether another tensor has ever shared its data */
 } Tensor;
 
 /* Its elements are not initialised. */
@@ -39,6 +40,10 @@ Tensor *tensor_view(const Shape *shape, const void *data, const void *base);
 Tensor *tensor_on_host(const Tensor *tensor);
 /* Whether the holder of this reference may overwrite the elements, since nothing else can see them. */
 bool tensor_is_unshared(const Tensor *tensor);
+/* Whether tensor_take_data can take from it. */
+bool tensor_can_give_data(const Tensor *tensor);
+/* Moves the data to `taker`, a view of nothing. Whatever still holds `donor` fails when it needs the elements. */
+void tensor_take_data(Tensor *taker, Tensor *donor);
 /* Whether it has elements, all with the same bits. */
 bool tensor_is_splat(const Tensor *tensor);
 

@@ -60,7 +60,7 @@ static Phrase address_of(const Writer *writer, int buffer) {
     /* A tile's buffer is addressed as if it had all the rows, of which only the tile's own exist. */
     if (home->home == HOME_TILE)
         return phrase_of("(char *)((uintptr_t)scratch + %" PRId64 " - begin * %" PRId64 ")", home->place,
-                         home->bytes / writer->tiles->tile_rows);
+                         home->dtype ? home->bytes / writer->tiles->tile_rows : 0);
     if (writer->tiles) return phrase_of("(char *)a[%d]", step_find_operand(writer->tiles, buffer));
     if (writer->swap_depths[owner]) return phrase_of("s%d_%d", owner, writer->swap_depths[owner]);
     if (home->home == HOME_LOCAL) return phrase_of("(char *)r%d", owner);
@@ -72,10 +72,8 @@ static void write_arguments(Writer *writer, const Step *step) {
     text_add(writer->out.text, "(void *[]){");
     for (int i = 0; i < step->operands.count; i++) {
         const Operand *operand = &step->operands.at[i];
-        bool is_shared =
-            writer->tiles || step->kind != STEP_TILES || writer->plan->buffers.at[operand->buffer].home != HOME_TILE;
-        text_printf(writer->out.text, "%s%s", i ? ", " : "",
-                    is_shared ? address_of(writer, operand->buffer).text : "0");
+
+        text_printf(writer->out.text, "%s%s", i ? ", " : "", address_of(writer, operand->buffer).text);
         if (operand->offset) text_printf(writer->out.text, " + %" PRId64, operand->offset);
     }
     text_add(writer->out.text, step->operands.count ? "}" : "0}");

@@ -144,9 +144,7 @@ static int join_spans(const Planner *planner, const Life *a, const Life *b, Span
     return count;
 }
 
-static bool is_writable(const Buffer *buffer) {
-    return buffer->home != HOME_CONSTANT && (buffer->home != HOME_INPUT || buffer->is_donated);
-}
+static bool is_writable(const Buffer *buffer) { return buffer->home != HOME_CONSTANT && buffer->home != HOME_INPUT; }
 
 /* False only on failure. */
 static bool try_merging(Planner *planner, int first, int second) {
@@ -306,9 +304,7 @@ static bool plan_all(Planner *planner) {
     planner->lives = ARENA_ARRAY(&planner->arena, Life, plan->buffers.count);
     if (!planner->lives || !number_steps(planner, &plan->main) || !note_block(planner, &plan->main)) return false;
     for (int b = 0; b < plan->buffers.count; b++)
-        if ((plan->buffers.at[b].home == HOME_OUTPUT || plan->buffers.at[b].is_donated) &&
-            !note_read(planner, b, planner->steps.count))
-            return false;
+        if (plan->buffers.at[b].home == HOME_OUTPUT && !note_read(planner, b, planner->steps.count)) return false;
     if (!remove_copies(planner, &plan->main)) return false;
     for (int position = 0; position < planner->steps.count; position++) {
         const Step *loop = planner->steps.at[position];

@@ -26,7 +26,7 @@ typedef struct {
     Step *last_reader;       /* a fusion that siblings may join */
     int first_use, last_use; /* positions, for a local */
     bool is_read;
-    bool is_donated; /* an input that may be overwritten */
+    bool is_donated; /* an output that starts as a copy of an input, and stands for it */
 } Buffer;
 
 typedef struct {

@@ -266,10 +266,9 @@ static bool schedule_main(Plan *plan) {
         if ((inputs[i] = add_argument(plan, HOME_INPUT, i, &graph->parameters.at[i]->shape)) < 0) return false;
     for (int i = 0; i < count; i++) {
         int donor = plan->target.donors ? plan->target.donors[i] : -1;
-        if (donor >= 0) plan->buffers.at[inputs[donor]].is_donated = true;
-        if ((outputs[i] =
-                 donor >= 0 ? inputs[donor] : add_argument(plan, HOME_OUTPUT, i, &graph->results.at[i]->shape)) < 0)
-            return false;
+        if ((outputs[i] = add_argument(plan, HOME_OUTPUT, i, &graph->results.at[i]->shape)) < 0) return false;
+        plan->buffers.at[outputs[i]].is_donated = donor >= 0;
+        if (donor >= 0) inputs[donor] = outputs[i];
     }
     return schedule_graph(plan, &plan->main, (Preheader){0}, graph, inputs, results) &&
            add_moves(plan, &plan->main, count, results, outputs, NULL) && settle_block(plan, &plan->main);

@@ -1,3 +1,278 @@
-#include "compile/plan/plan.h"
+/* Keeps a block of rows in cache through a run of steps: a product, then a softmax, then the next product, say. Each
+ * thread takes one tile of rows through all of them, and what only they use shrinks to a tile's size.
+ *
+ * Tiles are chosen by shape alone, so that results do not depend on the number of threads. */
+#include <string.h>
 
-bool plan_tiles(Plan *plan) { return plan != NULL; }
+#include "compile/plan/rows.h"
+
+enum {
+    MIN_LINK_BYTES = 256 << 10,     /* smaller arrays stay in cache anyway */
+    TILE_BYTES = 64 << 10,          /* of the widest link, */
+    PRODUCT_TILE_BYTES = 256 << 10, /* and where a product needs enough rows to run well */
+    MAX_ROW_BYTES = 1 << 20,
+    MAX_SHARED_BYTES = 320 << 10,
+    MIN_ROW_ELEMENTS = 32,
+    MIN_PRODUCT_ROWS = 48,
+    MIN_TILES = 16,
+    WINDOW = 48
+};
+
+typedef enum { GOES_BEFORE, GOES_INSIDE, GOES_AFTER } Side;
+
+/* What the steps inside and after a run do to a buffer. Valid for one attempt only. */
+typedef struct {
+    int attempt;
+    bool written[3], read[3]; /* by Side */
+    bool follows_rows;
+    int reads_inside;
+} Use;
+
+typedef struct {
+    int64_t rows, run_rows, tile_rows, least_rows, row_bytes, saved_bytes;
+    bool has_product;
+    int length; /* of the stretch of the block that it rearranges */
+    Side sides[WINDOW];
+    RowMap maps[WINDOW];
+} Run;
+
+typedef struct {
+    Plan *plan;
+    Use *uses;
+    int *reader_counts;
+    int attempt, buffer_count;
+    Run *trial;
+} Tiler;
+
+static Use *use_of(Tiler *tiler, int buffer) {
+    if (tiler->uses[buffer].attempt != tiler->attempt) tiler->uses[buffer] = (Use){tiler->attempt};
+    return &tiler->uses[buffer];
+}
+
+static bool must_follow(Tiler *tiler, const Step *step, Side side) {
+    for (int i = 0; i < step->operands.count; i++) {
+        const Use *use = use_of(tiler, step->operands.at[i].buffer);
+        if (use->written[side] || (use->read[side] && step->operands.at[i].writes)) return true;
+    }
+    return false;
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b) { return b ? greatest_common_divisor(b, a % b) : a; }
+
+static int64_t choose_tile_rows(const Run *run) {
+    int64_t tile_rows = run->run_rows;
+    while (tile_rows > 1 && divide_up(tile_rows, 2) >= run->least_rows &&
+           (tile_rows * run->row_bytes > (run->has_product ? PRODUCT_TILE_BYTES : TILE_BYTES) ||
+            run->rows / run->run_rows * divide_up(run->run_rows, tile_rows) < MIN_TILES))
+        tile_rows = divide_up(tile_rows, 2);
+    return tile_rows;
+}
+
+static bool admit_product(Run *run, const Product *product, const RowLoops *loops) {
+    ProductRows rows = product_rows(product, loops);
+    int64_t run_rows = greatest_common_divisor(run->run_rows, rows.axes[rows.count - 1].size);
+    int64_t least_rows =
+        max_of(run->least_rows, rows.kind == TNK_BATCH ? 1 : divide_up(MIN_PRODUCT_ROWS, rows.free_rows));
+    if ((rows.kind != TNK_BATCH && rows.shared_bytes > MAX_SHARED_BYTES) || run_rows < least_rows ||
+        run->rows / least_rows < MIN_TILES)
+        return false;
+    run->run_rows = run_rows;
+    run->least_rows = least_rows;
+    run->has_product = true;
+    return true;
+}
+
+/* The rows cannot fill vector lanes, so each must have enough of its own, or next to nothing. */
+static bool suits_rows(const Kernel *kernel, int64_t rows) {
+    int64_t turns = 0;
+    for (int n = 0; n < kernel->nests.count; n++) {
+        int64_t product = 1;
+        for (int loop = 0; loop < kernel->nests.at[n]->loop_count; loop++)
+            product *= kernel->nests.at[n]->loops[loop].extent;
+        turns += product;
+    }
+    return turns >= MIN_ROW_ELEMENTS / 2 * rows || (turns == rows && kernel_size(kernel) < MIN_ROW_ELEMENTS);
+}
+
+/* `key` is a buffer whose rows the step must follow. */
+static bool admit(Tiler *tiler, const Step *step, int key, RowMap *map) {
+    const Plan *plan = tiler->plan;
+    Run *run = tiler->trial;
+    if (key < 0 || !step_has_rows(step) || !step_map_rows(plan, step, key, run->rows, map)) return false;
+    int64_t saved = 0, row_bytes = run->row_bytes;
+    for (int i = 0; i < step->operands.count; i++) {
+        int buffer = step->operands.at[i].buffer;
+        const Use *use = use_of(tiler, buffer);
+        if (!use->written[GOES_INSIDE]) continue;
+        if (!use->follows_rows || !step_follows_rows(plan, step, buffer, map)) return false;
+        saved += plan->buffers.at[buffer].bytes;
+        row_bytes = max_of(row_bytes, plan->buffers.at[buffer].bytes / run->rows);
+    }
+    if (row_bytes > MAX_ROW_BYTES || !(step->call ? admit_product(run, &step->call->contract.product, map->nests)
+                                                  : suits_rows(step->kernel, run->rows)))
+        return false;
+    for (int i = 0; i < step->operands.count; i++) {
+        int buffer = step->operands.at[i].buffer;
+        if (!step->operands.at[i].writes && use_of(tiler, buffer)->read[GOES_INSIDE] &&
+            !use_of(tiler, buffer)->written[GOES_INSIDE] && step_follows_rows(plan, step, buffer, map)) {
+            saved += plan->buffers.at[buffer].bytes;
+            row_bytes = max_of(row_bytes, plan->buffers.at[buffer].bytes / run->rows);
+        }
+    }
+    run->saved_bytes += saved;
+    run->row_bytes = row_bytes;
+    return true;
+}
+
+static int link_of(Tiler *tiler, const Step *step) {
+    for (int i = 0; i < step->operands.count; i++)
+        if (use_of(tiler, step->operands.at[i].buffer)->written[GOES_INSIDE]) return step->operands.at[i].buffer;
+    return -1;
+}
+
+static void record(Tiler *tiler, const Step *step, Side side, const RowMap *map) {
+    for (int i = 0; i < step->operands.count; i++) {
+        const Operand *operand = &step->operands.at[i];
+        Use *use = use_of(tiler, operand->buffer);
+        use->written[side] |= operand->writes;
+        use->read[side] |= operand->reads;
+        if (side != GOES_INSIDE) continue;
+        use->reads_inside += operand->reads;
+        if (operand->writes)
+            use->follows_rows = tiler->plan->buffers.at[operand->buffer].dtype &&
+                                step_follows_rows(tiler->plan, step, operand->buffer, map);
+    }
+}
+
+/* Grows a run from the first step. Steps in between that do not join it move before or after it. */
+static void grow(Tiler *tiler, Step *const *steps, int count, int key, int64_t rows) {
+    Run *run = tiler->trial;
+    memset(run, 0, offsetof(Run, sides));
+    run->rows = run->run_rows = rows;
+    run->least_rows = 1;
+    tiler->attempt++;
+    for (int i = 0; i < count && i < WINDOW; i++) {
+        const Step *step = steps[i];
+        if (step->block_count || (step->call && step->call->kind == CALL_HOST)) break;
+        bool is_free = !must_follow(tiler, step, GOES_AFTER);
+        Side side = is_free && admit(tiler, step, i ? link_of(tiler, step) : key, &run->maps[i]) ? GOES_INSIDE
+                    : is_free && !must_follow(tiler, step, GOES_INSIDE)                          ? GOES_BEFORE
+                                                                                                 : GOES_AFTER;
+        if (!i && side != GOES_INSIDE) break;
+        run->sides[i] = side;
+        record(tiler, step, side, &run->maps[i]);
+        if (side == GOES_INSIDE) run->length = i + 1;
+    }
+    run->tile_rows = choose_tile_rows(run);
+}
+
+static int largest_output(const Plan *plan, const Step *step) {
+    int largest = -1;
+    for (int i = 0; i < step->operands.count; i++) {
+        const Buffer *buffer = &plan->buffers.at[step->operands.at[i].buffer];
+        if (step->operands.at[i].writes && buffer->dtype &&
+            (largest < 0 || buffer->bytes > plan->buffers.at[largest].bytes))
+            largest = step->operands.at[i].buffer;
+    }
+    return largest;
+}
+
+static bool is_large(const Plan *plan, const Step *step) {
+    for (int i = 0; i < step->operands.count; i++)
+        if (plan->buffers.at[step->operands.at[i].buffer].bytes >= MIN_LINK_BYTES) return true;
+    return false;
+}
+
+/* Leaves the run that saves most in `trial`, and its uses in place. */
+static bool find_run(Tiler *tiler, Step *const *steps, int count) {
+    int key = step_has_rows(steps[0]) && is_large(tiler->plan, steps[0]) ? largest_output(tiler->plan, steps[0]) : -1;
+    int64_t counts[MAX_ROW_LOOPS], best_rows = 0, best_saved = MIN_LINK_BYTES;
+    for (int i = 0, options = key < 0 ? 0 : step_row_counts(tiler->plan, steps[0], key, counts); i < options; i++) {
+        grow(tiler, steps, count, key, counts[i]);
+        const Run *run = tiler->trial;
+        if (run->saved_bytes < best_saved || run->row_bytes < 4 * MIN_ROW_ELEMENTS ||
+            run->rows / run->tile_rows < MIN_TILES / 2)
+            continue;
+        best_saved = run->saved_bytes;
+        best_rows = counts[i];
+    }
+    if (best_rows) grow(tiler, steps, count, key, best_rows);
+    return best_rows > 0;
+}
+
+/* Lists what a step inside shares with the rest of the program, and shrinks what it does not. */
+static bool share_or_shrink(Tiler *tiler, Step *tiles, const Step *step) {
+    Plan *plan = tiler->plan;
+    for (int i = 0; i < step->operands.count; i++) {
+        Operand operand = step->operands.at[i];
+        Buffer *buffer = &plan->buffers.at[operand.buffer];
+        const Use *use = operand.buffer < tiler->buffer_count ? use_of(tiler, operand.buffer) : &(Use){0};
+        if (buffer->home == HOME_TILE || (operand.writes && !buffer->dtype) ||
+            step_find_operand(tiles, operand.buffer) >= 0)
+            continue;
+        if (operand.writes && use->follows_rows && use->reads_inside == tiler->reader_counts[operand.buffer]) {
+            buffer->home = HOME_TILE;
+            buffer->bytes = buffer->bytes / tiles->rows * tiles->tile_rows;
+        } else if (!step_add_operand(plan, tiles, (Operand){operand.buffer, operand.reads, operand.writes})) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Adds the steps before the run, and the run, to `done`. Those after it stay at the end of its stretch. */
+static int apply_run(Tiler *tiler, Step **steps, Block *done) {
+    Plan *plan = tiler->plan;
+    const Run *run = tiler->trial;
+    Step *tiles = plan_add_step(plan, NULL, STEP_TILES, NULL);
+    if (!tiles || !(tiles->blocks = ARENA_ARRAY(&plan->arena, Block, 1)) || !step_add_scratch(plan, tiles, 0))
+        return -1;
+    tiles->block_count = 1;
+    tiles->rows = run->rows;
+    tiles->run_rows = run->run_rows;
+    tiles->tile_rows = run->tile_rows;
+    for (int i = 0; i < run->length; i++)
+        if (run->sides[i] != GOES_AFTER &&
+            !APPEND(&plan->arena, (run->sides[i] == GOES_BEFORE ? done : tiles->blocks)->steps, steps[i]))
+            return -1;
+    for (int i = 0; i < run->length; i++)
+        if (run->sides[i] == GOES_INSIDE && (!share_or_shrink(tiler, tiles, steps[i]) ||
+                                             !step_keep_to_rows(plan, steps[i], &run->maps[i], tiles, done) ||
+                                             !share_or_shrink(tiler, tiles, steps[i])))
+            return -1;
+    int first_left = run->length;
+    for (int i = run->length - 1; i >= 0; i--)
+        if (run->sides[i] == GOES_AFTER) steps[--first_left] = steps[i];
+    return APPEND(&plan->arena, done->steps, tiles) ? first_left : -1;
+}
+
+static bool tile_block(Tiler *tiler, Block *block) {
+    Block done = {0};
+    for (int i = 0; i < block->steps.count;) {
+        Step *step = block->steps.at[i];
+        for (int b = 0; b < step->block_count; b++)
+            if (!tile_block(tiler, &step->blocks[b])) return false;
+        int taken = find_run(tiler, block->steps.at + i, block->steps.count - i)
+                        ? apply_run(tiler, block->steps.at + i, &done)
+                    : APPEND(&tiler->plan->arena, done.steps, step) ? 1
+                                                                    : -1;
+        if (taken < 0) return false;
+        i += taken;
+    }
+    *block = done;
+    return true;
+}
+
+bool plan_tiles(Plan *plan) {
+    Arena arena = {0};
+    int count = plan->buffers.count;
+    Tiler tiler = {plan, ARENA_ARRAY(&arena, Use, count), ARENA_ARRAY(&arena, int, count), .buffer_count = count,
+                   .trial = ARENA_ARRAY(&arena, Run, 1)};
+    for (int s = 0; tiler.reader_counts && s < plan->all_steps.count; s++)
+        for (int i = 0; i < plan->all_steps.at[s]->operands.count; i++)
+            tiler.reader_counts[plan->all_steps.at[s]->operands.at[i].buffer] +=
+                plan->all_steps.at[s]->operands.at[i].reads;
+    bool tiled = tiler.uses && tiler.reader_counts && tiler.trial && tile_block(&tiler, &plan->main);
+    arena_free(&arena);
+    return tiled;
+}

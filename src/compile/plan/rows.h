@@ -1,0 +1,40 @@
+/* Whether a step can run a few rows at a time. A buffer's rows are its equal contiguous pieces, and a step follows them
+ * if its turn for row r touches only piece r. */
+#ifndef TENON_COMPILE_PLAN_ROWS_H
+#define TENON_COMPILE_PLAN_ROWS_H
+
+#include "compile/plan/plan.h"
+
+enum { MAX_ROW_LOOPS = 4, MAX_ROW_NESTS = 12 };
+
+/* The loops of a nest, or the axes of a product, that count the rows, outermost first. */
+typedef struct {
+    int count, at[MAX_ROW_LOOPS];
+} RowLoops;
+
+typedef struct {
+    int64_t rows;
+    RowLoops nests[MAX_ROW_NESTS]; /* a product has one */
+} RowMap;
+
+bool step_has_rows(const Step *step);
+/* The row counts that the step's way through one of its buffers allows, in rising order. Returns how many. */
+int step_row_counts(const Plan *plan, const Step *step, int buffer, int64_t counts[MAX_ROW_LOOPS]);
+/* Finds the loops that go through that buffer's rows. */
+bool step_map_rows(const Plan *plan, const Step *step, int buffer, int64_t rows, RowMap *map);
+bool step_follows_rows(const Plan *plan, const Step *step, int buffer, const RowMap *map);
+
+/* A product as seen from one of its tiles. */
+typedef struct {
+    int count;
+    tnk_axis axes[MAX_ROW_LOOPS]; /* the row axes, merged where they step as one */
+    int kind;                     /* of the last */
+    int64_t free_rows;            /* of the matrix on that side, for each row */
+    int64_t shared_bytes;         /* of the other side's matrix, which each tile reads whole */
+} ProductRows;
+ProductRows product_rows(const Product *product, const RowLoops *loops);
+
+/* Makes the step do a range of rows. A product may add a step to `before`, to pack the operand that its tiles share. */
+bool step_keep_to_rows(Plan *plan, Step *step, const RowMap *map, const Step *tiles, Block *before);
+
+#endif
