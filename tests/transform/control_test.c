@@ -199,6 +199,27 @@ static void remat_keeps_only_the_arguments(void **state) {
     assert_function_in_every_mode(tn_grad(tn_fn(apply_twice, &thrifty)), scalar(1), scalar(slope), 1e-14);
 }
 
+OF_X(mix, tn_tanh(tn_matmul(x, tn_cos(tn_matmul(tn_swap_axes(x, 0, 1), x)))))
+OF_X(block, mix(mix(mix(mix(x, NULL), NULL), NULL), NULL))
+
+static tn_value six_blocks(tn_value x, void *one) {
+    for (int i = 0; i < 6; i++) x = tn_call(*(tn_function *)one, x);
+    return tn_sum(x, TN_ALL_AXES);
+}
+
+static size_t gradient_workspace(tn_function one) {
+    tn_executable executable =
+        tn_compile(tn_value_and_grad(tn_fn(six_blocks, &one)), tn_spec(TN_F32, TN_DIMS(4096, 16)), NULL);
+    tn_executable_info info = {sizeof info};
+    assert_int_equal(tn_executable_info_of(executable, &info), TN_OK);
+    return info.workspace_bytes;
+}
+
+static void the_compiler_does_not_undo_remat(void **state) {
+    (void)state;
+    assert_in_range(gradient_workspace(tn_remat(FN(block))), 1, gradient_workspace(FN(block)) * 2 / 3);
+}
+
 static void a_jitted_function_is_transformed_once(void **state) {
     (void)state;
     tn_function jitted = tn_jit(FN(three_sines), NULL), transformed = tn_vmap(tn_grad(jitted));
@@ -250,6 +271,7 @@ int main(void) {
         cmocka_unit_test(effects_run_once_in_the_forward_pass),
         cmocka_unit_test(a_random_draw_is_kept_and_not_drawn_again),
         cmocka_unit_test(remat_keeps_only_the_arguments),
+        cmocka_unit_test(the_compiler_does_not_undo_remat),
         cmocka_unit_test(a_jitted_function_is_transformed_once),
         cmocka_unit_test(the_backward_pass_keeps_the_forward_notes),
         cmocka_unit_test(the_gradient_of_a_split_is_a_concatenation),
