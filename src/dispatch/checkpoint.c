@@ -49,7 +49,7 @@ static tn_value bind_effect(const Call *call, tn_value value, bool saves, bool a
     Shape *shapes = leaves ? SCOPE_ARRAY(Shape, leaves->count) : NULL;
     size_t path_bytes = strlen(path_of(call)) + 1;
     FileEffect *effect = shapes ? object_new(sizeof *effect + path_bytes, OBJECT_OTHER, destroy_effect) : NULL;
-    if (!value_object(value_take(effect))) return value_failed();
+    if (!effect || !value_object(value_take(effect))) return value_failed();
     effect->hook.run = run_effect;
     effect->saves = saves;
     effect->allows_extra = allows_extra;

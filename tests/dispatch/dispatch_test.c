@@ -232,6 +232,22 @@ static void traced_saves_and_restores_happen_on_every_run(void **state) {
     }
 }
 
+static tn_value save_and_square(tn_value args, void *data) {
+    (void)data;
+    tn_value saved = tn_dispatch("save", args, TN_GROUP({"path", TEXT("seen.npz")}));
+    return tn_check(saved) ? saved : tn_sum(tn_square(tn_at(args, 0)), TN_ALL_AXES);
+}
+
+static void a_differentiated_function_can_save(void **state) {
+    (void)state;
+    for (Mode mode = 0; mode < MODE_COUNT; mode++) {
+        tn_value args = GIVES(1, (float)mode);
+        assert_value(tn_call(function_in_mode(tn_grad(tn_fn(save_and_square, NULL)), mode), args),
+                     VECTOR_OF(2, 2 * (float)mode), 0);
+        assert_identical(tn_load("seen.npz"), args);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         in_scratch_folder(operations_give_known_results),
@@ -241,6 +257,7 @@ int main(void) {
         in_scratch_folder(calls_differentiate_and_compile),
         in_scratch_folder(lists_of_mixed_types_are_saved_and_restored),
         in_scratch_folder(traced_saves_and_restores_happen_on_every_run),
+        in_scratch_folder(a_differentiated_function_can_save),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

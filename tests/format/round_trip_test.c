@@ -9,7 +9,7 @@
 #include "value/group.h"
 
 #define FOR_EACH(name)                                                                                                 \
-    for (const char *const *name = group_format_names; (name) < group_format_names + GROUP_FORMAT_COUNT; (name)++)
+    for (const char *const *(name) = group_format_names; (name) < group_format_names + GROUP_FORMAT_COUNT; (name)++)
 
 static void assert_round_trips(tn_value value) {
     FOR_EACH (name) {

@@ -89,8 +89,9 @@ static bool describe_item(json_t *header, const Item *item) {
     bool failed = false;
     for (int axis = 0; axis < item->shape.rank; axis++)
         failed |= json_array_append_new(sizes, json_integer(item->shape.dims[axis])) != 0;
-    json_t *json = json_pack("{sssos[II]}", "dtype", type_names[item->shape.dtype], "shape", sizes, "data_offsets",
-                             (json_int_t)item->offset, (json_int_t)(item->offset + shape_bytes(&item->shape)));
+    json_t *json =
+        json_pack("{sssos[II]}", "dtype", type_names[item->shape.dtype], "shape", sizes, "data_offsets",
+                  (json_int_t)item->offset, (json_int_t)item->offset + (json_int_t)shape_bytes(&item->shape));
     return (json_object_set_new(header, item->name, json) == 0 && !failed) || fail_memory();
 }
 
