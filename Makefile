@@ -5,6 +5,8 @@
 #   make install    into PREFIX, under DESTDIR if that is set
 #   make check-jax  compares with JAX; TESTDATA=folder or archive adds StableHLO test programs
 #   make lint       checks format and static analysis; make format rewrites the C files
+#   make bench      times products, eager operations, calls and compiling, beside NumPy; ARGS="--help"
+#   make bench-jax  times whole programs beside JAX; ARGS="gru stencil" picks some
 #   make check-checkpoints   exchanges files with TensorFlow, NumPy and safetensors; FIXTURES=folder adds cases
 #   make bench-checkpoints   times saving and loading 1 GB beside those three
 BUILD ?= build
@@ -71,6 +73,24 @@ check-checkpoints: all checkpoints-venv
 
 bench-checkpoints: all checkpoints-venv
 	"$(CHECKPOINTS_VENV)/bin/python" -B -m bench.checkpoints "$(BUILD)" $(ARGS)
+
+# $(call venv,folder,what to install)
+venv = python3 -m venv "$(1)" && "$(1)/bin/pip" install --quiet $(2)
+NUMPY_VENV ?= $(BUILD)/numpy-venv
+JAX_VENV ?= $(BUILD)/jax-venv
+.PHONY: bench-programs bench bench-jax
+bench-programs:
+	$(call need,python3-venv)
+	$(call configure,OFF,ON)
+	$(compile) --target bench_measure bench_compile tenon_cli
+
+bench: bench-programs
+	$(call venv,$(NUMPY_VENV),numpy)
+	"$(NUMPY_VENV)/bin/python" -B -m bench.speed "$(BUILD)" $(ARGS)
+
+bench-jax: bench-programs
+	$(call venv,$(JAX_VENV),--requirement checks/requirements.txt)
+	"$(JAX_VENV)/bin/python" -B -m bench.against_jax "$(BUILD)" $(ARGS)
 
 clean:
 	rm -rf "$(BUILD)"

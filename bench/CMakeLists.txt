@@ -1,0 +1,12 @@
+# The programs that speed.py and against_jax.py run.
+add_executable(bench_measure measure.c cases.c limits.c)
+target_link_libraries(bench_measure PRIVATE fashion_mnist_parts Threads::Threads m)
+
+add_executable(bench_compile compile.c)
+target_link_libraries(bench_compile PRIVATE Tenon::tenon)
+
+# The limits are those of the machine that builds and runs the benchmark.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-march=native HAS_MARCH_NATIVE)
+set_source_files_properties(limits.c PROPERTIES COMPILE_OPTIONS
+                            "-O2;-ffp-contract=fast;$<$<BOOL:${HAS_MARCH_NATIVE}>:-march=native>")
