@@ -144,7 +144,7 @@ void *arena_alloc(Arena *arena, size_t count, size_t item_bytes) {
     if (bytes > SIZE_MAX / 2) return counted(NULL, bytes);
     bytes = (bytes + 15) & ~(size_t)15;
     if (!arena->chunk || bytes > arena->chunk->capacity - arena->used) {
-        size_t capacity = arena->chunk ? (size_t)min_of(2 * (int64_t)arena->chunk->capacity, 1 << 20) : 4096;
+        size_t capacity = arena->chunk ? (size_t)min_of(2 * (int64_t)arena->chunk->capacity, 1 << 20) : 256;
         if (capacity < bytes) capacity = bytes;
         struct ArenaChunk *chunk = memory_alloc(sizeof *chunk + capacity);
         if (!chunk) return NULL;

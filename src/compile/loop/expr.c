@@ -103,9 +103,8 @@ Tensor expr_as_tensor(const Expr *constant) {
 }
 
 Expr *index_clamp(Exprs *exprs, Expr *value, int64_t high) {
-    if (value->kind == EXPR_POSITION && dtypes[value->dtype].bytes >= 4 && value->args[0]->low >= 0 &&
-        value->args[0]->high <= min_of(high, INT32_MAX))
-        return value->args[0];
+    Expr *known = expr_as_index(exprs, value);
+    if (known && known->high <= high) return known;
     if (value->kind != EXPR_CONSTANT)
         return index_of_atom(exprs, &(Expr){.kind = EXPR_CLAMP, .args = {value}, .number = high, .high = high});
     Tensor constant = expr_as_tensor(value);
@@ -215,6 +214,7 @@ Expr *expr_apply(Exprs *exprs, const Op *op, tn_dtype dtype, int count, Expr *co
         fields.extra = op->precision.mantissa_bits;
     }
     Expr *simpler = simpler_form(exprs, op->prim, dtype, count, args);
+    if (!simpler) simpler = expr_simplify_positions(exprs, op->prim, dtype, count, args);
     return simpler ? simpler : expr_intern(exprs, &fields);
 }
 

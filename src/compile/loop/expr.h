@@ -90,6 +90,10 @@ Expr *expr_apply(Exprs *exprs, const Op *op, tn_dtype dtype, int count, Expr *co
 Expr *expr_binary(Exprs *exprs, Prim prim, Expr *a, Expr *b);
 Expr *expr_select(Exprs *exprs, Expr *predicate, Expr *on_true, Expr *on_false);
 Expr *expr_convert(Exprs *exprs, Expr *value, tn_dtype dtype);
+/* The index that an integer value is known to equal, or NULL. */
+Expr *expr_as_index(Exprs *exprs, const Expr *value);
+/* An operation on such values as a constant or a position, or NULL. */
+Expr *expr_simplify_positions(Exprs *exprs, Prim prim, tn_dtype dtype, int count, Expr *const *args);
 /* A constant as a tensor that borrows its bytes. */
 Tensor expr_as_tensor(const Expr *constant);
 

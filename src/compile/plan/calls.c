@@ -3,6 +3,8 @@
 #include "ir/contraction.h"
 #include "kernels/sort.h"
 
+enum { MIN_PACKED_ROWS = 3, MIN_PACKED_COLUMNS = 8 };
+
 typedef struct {
     int buffer;
     int64_t offset, strides[TN_MAX_RANK];
@@ -29,15 +31,29 @@ static const Var *product_target(const Schedule *schedule, const Node *node, int
     return user->results;
 }
 
+static bool is_invariant(const Schedule *schedule, int buffer) {
+    return schedule->preheader.block &&
+           (buffer < schedule->preheader.first_loop_buffer || schedule->plan->buffers.at[buffer].home == HOME_CONSTANT);
+}
+
+/* Whether packing B costs nothing, so that the tile method beats those that read B where it lies. */
+static bool gains_from_packed_b(const Schedule *schedule, const Step *step) {
+    const Product *product = &step->call->contract.product;
+    const tnk_axis *m_axes = product->axes + product->counts[TNK_BATCH], *n_axes = m_axes + product->counts[TNK_M];
+    int64_t rows = 1;
+    bool has_dense_columns = false;
+    for (const tnk_axis *axis = m_axes; axis < n_axes; axis++) rows *= axis->size;
+    for (int i = 0; i < product->counts[TNK_N]; i++)
+        has_dense_columns |= n_axes[i].c == 1 && n_axes[i].size >= MIN_PACKED_COLUMNS;
+    return rows >= MIN_PACKED_ROWS && has_dense_columns && is_invariant(schedule, step->operands.at[1].buffer);
+}
+
 /* Packs, before the loop, an operand that no turn changes. */
 static bool hoist_packing(Schedule *schedule, Step *step) {
     Plan *plan = schedule->plan;
     const tnk_contraction *contraction = &step->call->contract.plan;
-    if (!schedule->preheader.block || contraction->packs == TNK_PACKS_NOTHING) return true;
     Operand *operand = &step->operands.at[contraction->packs == TNK_PACKS_B];
-    if (operand->buffer >= schedule->preheader.first_loop_buffer &&
-        plan->buffers.at[operand->buffer].home != HOME_CONSTANT)
-        return true;
+    if (contraction->packs == TNK_PACKS_NOTHING || !is_invariant(schedule, operand->buffer)) return true;
     Step *pack = plan_add_call(plan, schedule->preheader.block, CALL_PACK, step->node);
     if (!pack || !step_add_operand(plan, pack, *operand) || !step_add_scratch(plan, pack, contraction->packed_bytes))
         return false;
@@ -64,12 +80,14 @@ bool schedule_product(Schedule *schedule, const Node *node) {
     for (int kind = 0; kind < TNK_AXIS_KINDS; kind++) total += product->counts[kind] = axes.counts[kind];
     product->dtype = node->op.dtype;
     if (!(product->axes = arena_copy(&plan->arena, axes.axes, (size_t)total, sizeof(tnk_axis)))) return false;
-    if (!product_plan(product, plan->target.threads, 0, &step->call->contract.plan))
+    if (!step_add_operand(plan, step, (Operand){lhs.buffer, .reads = true, .offset = lhs.offset * bytes}) ||
+        !step_add_operand(plan, step, (Operand){rhs.buffer, .reads = true, .offset = rhs.offset * bytes}) ||
+        !step_add_operand(plan, step, (Operand){result, .writes = true}))
+        return false;
+    tnk_contraction *contraction = &step->call->contract.plan;
+    if (!product_plan(product, plan->target.threads, gains_from_packed_b(schedule, step) ? TNK_PACK_B : 0, contraction))
         return fail(TN_ERROR_UNSUPPORTED, "compile: a %s has too many axes", prims[node->op.prim].name);
-    return step_add_operand(plan, step, (Operand){lhs.buffer, .reads = true, .offset = lhs.offset * bytes}) &&
-           step_add_operand(plan, step, (Operand){rhs.buffer, .reads = true, .offset = rhs.offset * bytes}) &&
-           step_add_operand(plan, step, (Operand){result, .writes = true}) &&
-           step_add_scratch(plan, step, step->call->contract.plan.scratch_bytes) && hoist_packing(schedule, step);
+    return step_add_scratch(plan, step, contraction->scratch_bytes) && hoist_packing(schedule, step);
 }
 
 static bool store_operands(Schedule *schedule, const Node *node) {

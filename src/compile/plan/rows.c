@@ -152,7 +152,9 @@ ProductRows product_rows(const Product *product, const RowLoops *loops) {
         if (outer && outer->a == axis.a * axis.size && outer->b == axis.b * axis.size && outer->c == axis.c * axis.size)
             axis.size *= rows.axes[--rows.count].size;
         rows.axes[rows.count++] = axis;
-        rows.kind = axis_kind(product, loops->at[i]);
+        int kind = axis_kind(product, loops->at[i]);
+        rows.splits_matrices |= i && rows.kind != TNK_BATCH && kind != rows.kind;
+        rows.kind = kind;
     }
     for (int axis = 0; axis < axis_count(product); axis++)
         if (!is_row_axis(loops, axis))

@@ -31,6 +31,7 @@ typedef struct {
     int kind;                     /* of the last */
     int64_t free_rows;            /* of the matrix on that side, for each row */
     int64_t shared_bytes;         /* of the other side's matrix, which each tile reads whole */
+    bool splits_matrices; /* whether an outer row axis takes rows away from the matrices that a tile multiplies */
 } ProductRows;
 ProductRows product_rows(const Product *product, const RowLoops *loops);
 

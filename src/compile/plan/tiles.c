@@ -73,8 +73,8 @@ static bool admit_product(Run *run, const Product *product, const RowLoops *loop
     int64_t run_rows = greatest_common_divisor(run->run_rows, rows.axes[rows.count - 1].size);
     int64_t least_rows =
         max_of(run->least_rows, rows.kind == TNK_BATCH ? 1 : divide_up(MIN_PRODUCT_ROWS, rows.free_rows));
-    if ((rows.kind != TNK_BATCH && rows.shared_bytes > MAX_SHARED_BYTES) || run_rows < least_rows ||
-        run->rows / least_rows < MIN_TILES)
+    if (rows.splits_matrices || (rows.kind != TNK_BATCH && rows.shared_bytes > MAX_SHARED_BYTES) ||
+        run_rows < least_rows || run->rows / least_rows < MIN_TILES)
         return false;
     run->run_rows = run_rows;
     run->least_rows = least_rows;
