@@ -37,15 +37,14 @@ static bool is_invariant(const Schedule *schedule, int buffer) {
 }
 
 /* Whether packing B costs nothing, so that the tile method beats those that read B where it lies. */
-static bool gains_from_packed_b(const Schedule *schedule, const Step *step) {
-    const Product *product = &step->call->contract.product;
+static bool gains_from_packed_b(const Schedule *schedule, const Product *product, int b) {
     const tnk_axis *m_axes = product->axes + product->counts[TNK_BATCH], *n_axes = m_axes + product->counts[TNK_M];
     int64_t rows = 1;
     bool has_dense_columns = false;
     for (const tnk_axis *axis = m_axes; axis < n_axes; axis++) rows *= axis->size;
     for (int i = 0; i < product->counts[TNK_N]; i++)
         has_dense_columns |= n_axes[i].c == 1 && n_axes[i].size >= MIN_PACKED_COLUMNS;
-    return rows >= MIN_PACKED_ROWS && has_dense_columns && is_invariant(schedule, step->operands.at[1].buffer);
+    return rows >= MIN_PACKED_ROWS && has_dense_columns && is_invariant(schedule, b);
 }
 
 /* Packs, before the loop, an operand that no turn changes. */
@@ -63,31 +62,60 @@ static bool hoist_packing(Schedule *schedule, Step *step) {
     return true;
 }
 
-bool schedule_product(Schedule *schedule, const Node *node) {
-    Plan *plan = schedule->plan;
-    View lhs, rhs;
-    if (!find_view(schedule, node->operands[0], &lhs) || !find_view(schedule, node->operands[1], &rhs)) return false;
-    int64_t strides[TN_MAX_RANK], bytes = dtypes[node->op.dtype].bytes;
-    int result = schedule_new_buffer(schedule, product_target(schedule, node, strides));
+/* In a loop, the sum that a product is only added to, which the kernel can then add to itself. Else NULL. */
+static const Var *running_sum(const Schedule *schedule, const Var *product, const tnk_contraction *contraction) {
+    const Node *add = schedule->storage.only_user[product->id];
+    bool rounds_alike = contraction->k_parts == 1 && contraction->k.total <= contraction->k_block;
+    if (!schedule->preheader.block || !add || add->op.prim != PRIM_ADD || !rounds_alike) return NULL;
+    const Var *sum = add->operands[add->operands[0] == product];
+    return !sum->node && sum->uses == 1 && !is_invariant(schedule, schedule->places[sum->id].buffer) ? sum : NULL;
+}
+
+static bool plan_product(const Schedule *schedule, const Node *node, const Product *product, unsigned flags,
+                         tnk_contraction *contraction) {
+    return product_plan(product, schedule->plan->target.threads, flags, contraction) ||
+           fail(TN_ERROR_UNSUPPORTED, "compile: a %s has too many axes", prims[node->op.prim].name);
+}
+
+static bool describe_product(Plan *plan, const Node *node, const View *lhs, const View *rhs, const int64_t *strides,
+                             Product *product) {
     ContractionAxes axes;
-    contraction_axes(&node->op, (StridedShape){&node->operands[0]->shape, lhs.strides},
-                     (StridedShape){&node->operands[1]->shape, rhs.strides},
+    contraction_axes(&node->op, (StridedShape){&node->operands[0]->shape, lhs->strides},
+                     (StridedShape){&node->operands[1]->shape, rhs->strides},
                      (StridedShape){&node->results->shape, strides}, &axes);
-    Step *step = plan_add_call(plan, schedule->block, CALL_CONTRACT, node);
-    if (!step) return false;
-    Product *product = &step->call->contract.product;
     int total = 0;
     for (int kind = 0; kind < TNK_AXIS_KINDS; kind++) total += product->counts[kind] = axes.counts[kind];
     product->dtype = node->op.dtype;
-    if (!(product->axes = arena_copy(&plan->arena, axes.axes, (size_t)total, sizeof(tnk_axis)))) return false;
-    if (!step_add_operand(plan, step, (Operand){lhs.buffer, .reads = true, .offset = lhs.offset * bytes}) ||
-        !step_add_operand(plan, step, (Operand){rhs.buffer, .reads = true, .offset = rhs.offset * bytes}) ||
-        !step_add_operand(plan, step, (Operand){result, .writes = true}))
+    return (product->axes = arena_copy(&plan->arena, axes.axes, (size_t)total, sizeof(tnk_axis))) != NULL;
+}
+
+bool schedule_product(Schedule *schedule, const Node *node) {
+    Plan *plan = schedule->plan;
+    View lhs, rhs;
+    Product product;
+    tnk_contraction contraction;
+    int64_t strides[TN_MAX_RANK], bytes = dtypes[node->op.dtype].bytes;
+    const Var *target = product_target(schedule, node, strides);
+    if (!find_view(schedule, node->operands[0], &lhs) || !find_view(schedule, node->operands[1], &rhs) ||
+        !describe_product(plan, node, &lhs, &rhs, strides, &product))
         return false;
-    tnk_contraction *contraction = &step->call->contract.plan;
-    if (!product_plan(product, plan->target.threads, gains_from_packed_b(schedule, step) ? TNK_PACK_B : 0, contraction))
-        return fail(TN_ERROR_UNSUPPORTED, "compile: a %s has too many axes", prims[node->op.prim].name);
-    return step_add_scratch(plan, step, contraction->scratch_bytes) && hoist_packing(schedule, step);
+    unsigned flags = gains_from_packed_b(schedule, &product, rhs.buffer) ? TNK_PACK_B : 0;
+    if (!plan_product(schedule, node, &product, flags, &contraction)) return false;
+    const Var *sum = running_sum(schedule, target, &contraction);
+    if (sum) target = schedule->storage.only_user[target->id]->results;
+    int result = schedule_new_buffer(schedule, target);
+    if (sum && (!plan_add_copy(plan, schedule->block, schedule->places[sum->id].buffer, result) ||
+                !plan_product(schedule, node, &product, flags | TNK_ACCUMULATE, &contraction)))
+        return false;
+    schedule->places[target->id].ready_at = schedule->block->steps.count;
+    Step *step = plan_add_call(plan, schedule->block, CALL_CONTRACT, node);
+    if (!step) return false;
+    step->call->contract.product = product;
+    step->call->contract.plan = contraction;
+    return step_add_operand(plan, step, (Operand){lhs.buffer, .reads = true, .offset = lhs.offset * bytes}) &&
+           step_add_operand(plan, step, (Operand){rhs.buffer, .reads = true, .offset = rhs.offset * bytes}) &&
+           step_add_operand(plan, step, (Operand){result, .reads = sum != NULL, .writes = true}) &&
+           step_add_scratch(plan, step, contraction.scratch_bytes) && hoist_packing(schedule, step);
 }
 
 static bool store_operands(Schedule *schedule, const Node *node) {

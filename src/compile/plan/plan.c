@@ -24,6 +24,12 @@ Step *plan_add_call(Plan *plan, Block *block, CallKind kind, const Node *node) {
     return APPEND(&plan->arena, plan->calls, call) ? step : NULL;
 }
 
+bool plan_add_copy(Plan *plan, Block *block, int from, int to) {
+    Step *step = from >= 0 && to >= 0 ? plan_add_step(plan, block, STEP_COPY, NULL) : NULL;
+    return step && step_add_operand(plan, step, (Operand){from, .reads = true}) &&
+           step_add_operand(plan, step, (Operand){to, .writes = true});
+}
+
 bool step_add_operand(Plan *plan, Step *step, Operand operand) {
     return operand.buffer >= 0 && APPEND(&plan->arena, step->operands, operand);
 }

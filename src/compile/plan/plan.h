@@ -136,7 +136,8 @@ int plan_add_buffer(Plan *plan, Home home, tn_dtype dtype, int64_t bytes);
 /* A step at the end of `block`, which may be NULL. */
 Step *plan_add_step(Plan *plan, Block *block, StepKind kind, const Node *node);
 Step *plan_add_call(Plan *plan, Block *block, CallKind kind, const Node *node);
-/* False for buffer -1, whose failure stands. */
+/* These are false for buffer -1, whose failure stands. */
+bool plan_add_copy(Plan *plan, Block *block, int from, int to);
 bool step_add_operand(Plan *plan, Step *step, Operand operand);
 bool step_add_scratch(Plan *plan, Step *step, int64_t bytes);
 /* The position of a buffer among the step's operands, or -1. */

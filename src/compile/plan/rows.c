@@ -13,7 +13,7 @@ typedef struct {
 static bool is_product(const Step *step) { return step->kind == STEP_CALL && step->call->kind == CALL_CONTRACT; }
 
 bool step_has_rows(const Step *step) {
-    if (is_product(step)) return !step->call->contract.is_packed;
+    if (is_product(step)) return !step->call->contract.is_packed && !step->operands.at[2].reads;
     return step->kind == STEP_KERNEL && step->operands.count && !step->kernel->updates &&
            step->kernel->nests.count <= MAX_ROW_NESTS && kernel_has_loops(step->kernel);
 }

@@ -37,12 +37,6 @@ static bool schedule_literal(Schedule *schedule, const Node *node) {
     return true;
 }
 
-static bool add_copy(Plan *plan, Block *block, int from, int to) {
-    Step *step = from >= 0 && to >= 0 ? plan_add_step(plan, block, STEP_COPY, NULL) : NULL;
-    return step && step_add_operand(plan, step, (Operand){from, .reads = true}) &&
-           step_add_operand(plan, step, (Operand){to, .writes = true});
-}
-
 static bool add_kernel(Schedule *schedule, const Node *node, Kernel *kernel) {
     Step *step = kernel ? plan_add_step(schedule->plan, schedule->block, STEP_KERNEL, node) : NULL;
     if (step) step->kernel = kernel;
@@ -52,8 +46,8 @@ static bool add_kernel(Schedule *schedule, const Node *node, Kernel *kernel) {
 
 static bool start_update(Schedule *schedule, const Node *node) {
     for (int i = 0; i < updated_operand_count(node); i++)
-        if (!add_copy(schedule->plan, schedule->block, schedule_stored(schedule, node->operands[i]),
-                      schedule->places[node->results[i].id].buffer))
+        if (!plan_add_copy(schedule->plan, schedule->block, schedule_stored(schedule, node->operands[i]),
+                           schedule->places[node->results[i].id].buffer))
             return false;
     if (updated_operand_count(node) || windows_tile(node)) return true;
     Domain domain;
@@ -87,11 +81,11 @@ static bool add_moves(Plan *plan, Block *block, int count, int *from, const int 
         Buffer source = plan->buffers.at[from[i]];
         if (from[i] == to[i] || !(loop ? source.state_of == loop : source.is_donated)) continue;
         int temporary = plan_add_buffer(plan, HOME_WORKSPACE, source.dtype, source.bytes);
-        if (!add_copy(plan, block, from[i], temporary)) return false;
+        if (!plan_add_copy(plan, block, from[i], temporary)) return false;
         from[i] = temporary;
     }
     for (int i = 0; i < count; i++)
-        if (from[i] != to[i] && !add_copy(plan, block, from[i], to[i])) return false;
+        if (from[i] != to[i] && !plan_add_copy(plan, block, from[i], to[i])) return false;
     return true;
 }
 
@@ -102,7 +96,7 @@ static bool fill_loop(Schedule *schedule, const Node *node, Step *loop, int *buf
     for (int i = 0; i < node->result_count; i++) {
         int first = state[i];
         state[i] = schedule_new_buffer(schedule, &node->results[i]);
-        if (!add_copy(plan, schedule->block, first, state[i])) return false;
+        if (!plan_add_copy(plan, schedule->block, first, state[i])) return false;
         plan->buffers.at[state[i]].state_of = loop;
     }
     if (!schedule_graph(plan, &loop->blocks[0], preheader, node->op.regions[0], buffers, &condition) ||
@@ -126,7 +120,7 @@ static bool fill_case(Schedule *schedule, const Node *node, Step *step, const in
                             results))
             return false;
         for (int i = 0; i < node->result_count; i++)
-            if (!add_copy(plan, &step->blocks[branch], results[i], step->operands.at[1 + i].buffer)) return false;
+            if (!plan_add_copy(plan, &step->blocks[branch], results[i], step->operands.at[1 + i].buffer)) return false;
     }
     return true;
 }
@@ -157,8 +151,8 @@ static bool schedule_alias(Schedule *schedule, const Node *node) {
     if (node->op.prim != PRIM_BARRIER) return true;
     for (int i = 0; i < node->result_count; i++)
         schedule->places[node->results[i].id].ready_at = schedule->block->steps.count;
-    return add_copy(schedule->plan, schedule->block, schedule->places[node->results->id].buffer,
-                    schedule->places[node->results->id].buffer);
+    return plan_add_copy(schedule->plan, schedule->block, schedule->places[node->results->id].buffer,
+                         schedule->places[node->results->id].buffer);
 }
 
 static bool schedule_node(Schedule *schedule, const Node *node) {

@@ -1,0 +1,200 @@
+/* Pins how many kernels and how much workspace typical programs take, and checks each against eager results. */
+#include <string.h>
+
+#include "support/modes.h"
+
+enum { KIB = 1024 };
+
+static tn_value noise(int seed, tn_ints dims) { return tn_random_normal(tn_key((uint64_t)seed), TN_F32, dims); }
+
+static tn_executable_info compile_and_check(tn_callback *callback, tn_value args, double tolerance) {
+    tn_jit_options options = {sizeof options, TN_BACKEND_NATIVE, .threads = 2};
+    tn_executable executable = tn_compile(tn_fn(callback, NULL), args, &options);
+    assert_value(tn_call(tn_executable_function(executable), args), callback(args, NULL), tolerance);
+    tn_executable_info info = {sizeof info};
+    assert_int_equal(tn_executable_info_of(executable, &info), TN_OK);
+    return info;
+}
+
+static bool plan_has(tn_callback *callback, tn_value args, const tn_jit_options *options, const char *words) {
+    const char *plan = tn_static_text_of(tn_explain(tn_fn(callback, NULL), args, "kernels", options));
+    assert_non_null(plan);
+    return strstr(plan, words) != NULL;
+}
+
+static tn_value moments(tn_value args, void *data) {
+    (void)data;
+    tn_value gradient = tn_at(args, 3), first = tn_add(tn_mul(tn_at(args, 1), tn_scalar(0.9)), gradient);
+    tn_value second = tn_add(tn_square(tn_at(args, 2)), tn_square(gradient));
+    return TN_LIST(tn_sub(tn_at(args, 0), tn_div(first, tn_sqrt(second))), first, second);
+}
+
+static void several_results_share_one_kernel(void **state) {
+    (void)state;
+    tn_value args = TN_LIST(noise(0, TN_DIMS(37, 53)), noise(1, TN_DIMS(37, 53)), noise(2, TN_DIMS(37, 53)),
+                            noise(3, TN_DIMS(37, 53)));
+    tn_executable_info info = compile_and_check(moments, args, 0);
+    assert_int_equal(info.kernel_count, 1);
+    assert_int_equal(info.workspace_bytes, 0);
+}
+
+static tn_value moved_about(tn_value args, void *data) {
+    (void)data;
+    tn_value x = tn_transpose(tn_at(args, 0), TN_AXES(1, 0));
+    tn_value halves[] = {tn_exp(tn_slice_axis(x, 20, 40, 1, 1)), tn_slice_axis(x, 0, 20, 1, 1)};
+    tn_value rows = tn_take(tn_at(args, 1), tn_at(args, 2), 0);
+    return tn_add(tn_pad_general(tn_concatenate(tn_list(2, halves), 1), tn_scalar(1), TN_INTS(1, 0), TN_INTS(2, 0),
+                                 TN_INTS(0, 0)),
+                  rows);
+}
+
+static void slices_pads_concatenations_and_gathers_fuse(void **state) {
+    (void)state;
+    tn_value ids = tn_rem(tn_iota(TN_I32, TN_DIMS(33), 0), tn_int(9));
+    tn_executable_info info =
+        compile_and_check(moved_about, TN_LIST(noise(0, TN_DIMS(40, 30)), noise(1, TN_DIMS(9, 40)), ids), 0);
+    /* One wraps the 33 negative indices round, and the other does the rest. */
+    assert_int_equal(info.kernel_count, 2);
+    assert_int_equal(info.workspace_bytes, 192);
+}
+
+static tn_value nearest(tn_value args, void *data) {
+    (void)data;
+    tn_value differences = tn_sub(tn_expand_dims(tn_at(args, 0), 1), tn_at(args, 1));
+    return tn_sqrt(tn_reduce_min(tn_sum(tn_square(differences), TN_AXES(2)), TN_AXES(1)));
+}
+
+static void pairwise_distances_are_never_stored(void **state) {
+    (void)state;
+    tn_executable_info info =
+        compile_and_check(nearest, TN_LIST(noise(0, TN_DIMS(301, 3)), noise(1, TN_DIMS(211, 3))), 1e-6);
+    assert_int_equal(info.kernel_count, 1);
+    assert_int_equal(info.workspace_bytes, 0);
+}
+
+static tn_value softmax(tn_value args, void *data) {
+    (void)data;
+    return tn_softmax(tn_at(args, 0), -1);
+}
+
+static void a_large_softmax_needs_only_a_tile(void **state) {
+    (void)state;
+    tn_executable_info info = compile_and_check(softmax, TN_LIST(noise(0, TN_DIMS(1009, 517))), 1e-6);
+    assert_int_equal(info.kernel_count, 3);
+    assert_in_range(info.workspace_bytes, 1, 2 * 65 * KIB);
+}
+
+static tn_value attention(tn_value args, void *data) {
+    (void)data;
+    return tn_matmul(tn_softmax(tn_matmul(tn_at(args, 0), tn_swap_axes(tn_at(args, 1), 1, 2)), -1), tn_at(args, 2));
+}
+
+static void attention_scores_stay_in_tiles(void **state) {
+    (void)state;
+    tn_value args =
+        TN_LIST(noise(0, TN_DIMS(5, 397, 24)), noise(1, TN_DIMS(5, 601, 24)), noise(2, TN_DIMS(5, 601, 24)));
+    tn_executable_info info = compile_and_check(attention, args, 1e-4);
+    assert_int_equal(info.kernel_count, 7); /* two packings, two products and the softmax */
+    /* The packed keys and values, and a tile and scratch for each thread. The scores would take 4,660 KiB. */
+    assert_in_range(info.workspace_bytes, 1, 1700 * KIB);
+}
+
+static tn_value transposed_product(tn_value args, void *data) {
+    (void)data;
+    tn_value left = tn_slice_axis(tn_transpose(tn_at(args, 0), TN_AXES(1, 0)), 3, 40, 1, 0);
+    return tn_transpose(tn_matmul(left, tn_transpose(tn_at(args, 1), TN_AXES(1, 0))), TN_AXES(1, 0));
+}
+
+static void transposes_fold_into_a_product(void **state) {
+    (void)state;
+    assert_int_equal(
+        compile_and_check(transposed_product, TN_LIST(noise(0, TN_DIMS(29, 41)), noise(1, TN_DIMS(53, 29))), 1e-5)
+            .kernel_count,
+        1);
+}
+
+static tn_value add_outer_product(tn_value args, void *weights) {
+    tn_value carried = tn_at(args, 0), hidden = tn_tanh(tn_matmul(tn_at(carried, 0), *(tn_value *)weights));
+    tn_value product = tn_matmul(tn_transpose(hidden, TN_AXES(1, 0)), tn_at(args, 1));
+    return TN_LIST(TN_LIST(hidden, tn_add(tn_at(carried, 1), product)), tn_none());
+}
+
+static tn_value recurrence(tn_value args, void *data) {
+    (void)data;
+    tn_value weights = tn_at(args, 0);
+    return tn_at(tn_scan(tn_fn(add_outer_product, &weights), TN_LIST(tn_at(args, 1), tn_at(args, 0)), tn_at(args, 2)),
+                 0);
+}
+
+static void a_loop_packs_once_and_accumulates_in_place(void **state) {
+    (void)state;
+    tn_value args = TN_LIST(tn_mul(noise(0, TN_DIMS(48, 48)), tn_scalar(0.1)), noise(1, TN_DIMS(12, 48)),
+                            noise(2, TN_DIMS(11, 12, 48)));
+    /* A packing; then the test, the counter, two products, the tanh and a slice of the sequence. */
+    assert_int_equal(compile_and_check(recurrence, args, 1e-4).kernel_count, 7);
+    assert_true(plan_has(recurrence, args, NULL, "packed"));
+}
+
+static tn_value write_row(tn_value args, void *data) {
+    (void)data;
+    tn_value starts = TN_LIST(tn_at(args, 2), tn_at(args, 2));
+    return TN_LIST(tn_dynamic_update_slice(tn_at(args, 0), tn_at(args, 1), starts), tn_sum(tn_at(args, 0), TN_AXES(1)));
+}
+
+static tn_value table(void) { return tn_add(tn_zeros(TN_F32, TN_DIMS(40, 40)), tn_scalar(2)); }
+
+static void a_donated_tensor_is_updated_where_it_lies(void **state) {
+    (void)state;
+    tn_jit_options options = {sizeof options, TN_BACKEND_NATIVE, .donate = TN_INTS(0)};
+    tn_value cache = table(), args = TN_LIST(cache, noise(0, TN_DIMS(1, 8)), I32S(TN_DIMS(), 5));
+    tn_value expected = write_row(tn_set_at(args, 0, table()), NULL);
+    assert_true(plan_has(write_row, args, NULL, "copy"));
+    assert_false(plan_has(write_row, args, &options, "copy"));
+
+    const void *before, *after;
+    assert_int_equal(tn_data(cache, &before), TN_OK);
+    tn_value result = tn_call(tn_jit(tn_fn(write_row, NULL), &options), args);
+    assert_value(result, expected, 0);
+    assert_int_equal(tn_data(tn_at(result, 0), &after), TN_OK);
+    assert_ptr_equal(before, after);
+    assert_refused(tn_neg(cache), "donated");
+}
+
+static tn_value exchange(tn_value args, void *data) {
+    (void)data;
+    return TN_LIST(tn_at(args, 1), tn_flip(tn_at(args, 0), TN_AXES(0)));
+}
+
+static void donation_spares_what_others_can_see(void **state) {
+    (void)state;
+    tn_jit_options options = {sizeof options, TN_BACKEND_NATIVE, .donate = TN_INTS(0, 1)};
+    tn_function jitted = tn_jit(tn_fn(exchange, NULL), &options);
+    tn_value expected = exchange(TN_LIST(noise(0, TN_DIMS(500)), noise(1, TN_DIMS(500))), NULL);
+    assert_value(tn_call(jitted, TN_LIST(noise(0, TN_DIMS(500)), noise(1, TN_DIMS(500)))), expected, 0);
+
+    tn_value twice = tn_neg(noise(0, TN_DIMS(500))), viewed = tn_neg(twice), view = tn_reshape(viewed, TN_DIMS(5, 100));
+    assert_value(tn_call(jitted, TN_LIST(twice, twice)), exchange(TN_LIST(twice, twice), NULL), 0);
+    assert_value(tn_call(jitted, TN_LIST(viewed, noise(1, TN_DIMS(500)))), expected, 0);
+    assert_value(view, tn_reshape(noise(0, TN_DIMS(500)), TN_DIMS(5, 100)), 0);
+
+    options.donate = TN_INTS(2);
+    assert_refused(tn_call(tn_jit(tn_fn(exchange, NULL), &options), TN_LIST(twice, twice)), "cannot donate position 2");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(several_results_share_one_kernel),
+        cmocka_unit_test(slices_pads_concatenations_and_gathers_fuse),
+        cmocka_unit_test(pairwise_distances_are_never_stored),
+        cmocka_unit_test(a_large_softmax_needs_only_a_tile),
+        cmocka_unit_test(attention_scores_stay_in_tiles),
+        cmocka_unit_test(transposes_fold_into_a_product),
+        cmocka_unit_test(a_loop_packs_once_and_accumulates_in_place),
+        cmocka_unit_test(a_donated_tensor_is_updated_where_it_lies),
+        cmocka_unit_test(donation_spares_what_others_can_see),
+    };
+    tn_scope scope = tn_open();
+    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    tn_close(scope);
+    return failed;
+}
