@@ -7,6 +7,8 @@
 #   make lint       checks format and static analysis; make format rewrites the C files
 #   make bench      times products, eager operations, calls and compiling, beside NumPy; ARGS="--help"
 #   make bench-jax  times whole programs beside JAX; ARGS="gru stencil" picks some
+#   make gpt2       builds the GPT-2 example
+#   make check-gpt2 compares the GPT-2 example with the transformers library, on weights that it downloads
 #   make check-checkpoints   exchanges files with TensorFlow, NumPy and safetensors; FIXTURES=folder adds cases
 #   make bench-checkpoints   times saving and loading 1 GB beside those three
 BUILD ?= build
@@ -91,6 +93,18 @@ bench: bench-programs
 bench-jax: bench-programs
 	$(call venv,$(JAX_VENV),--requirement checks/requirements.txt)
 	"$(JAX_VENV)/bin/python" -B -m bench.against_jax "$(BUILD)" $(ARGS)
+
+TORCH_VENV ?= $(BUILD)/torch-venv
+.PHONY: gpt2 check-gpt2
+gpt2:
+	$(call need)
+	$(call configure,OFF,ON)
+	$(compile) --target gpt2
+
+check-gpt2: gpt2
+	$(call need,python3-venv)
+	$(call venv,$(TORCH_VENV),--requirement checks/gpt2-requirements.txt)
+	"$(TORCH_VENV)/bin/python" -B -m checks.gpt2 "$(BUILD)/examples/gpt2" $(ARGS)
 
 clean:
 	rm -rf "$(BUILD)"

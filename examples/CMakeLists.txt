@@ -1,6 +1,7 @@
 # Each NAME.c, and each folder NAME with a main.c, is one program. The folder's other files form the library
 # NAME_parts. NAME_packages lists the pkg-config packages that a program needs, and NAME_libraries other targets.
 set(fashion_mnist_packages zlib)
+set(gpt2_packages jansson libpcre2-8)
 
 add_library(example_settings INTERFACE)
 target_link_libraries(example_settings INTERFACE Tenon::tenon m)
