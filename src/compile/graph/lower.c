@@ -52,6 +52,20 @@ static tn_value lower_scatter(const Node *node, const tn_value *operands) {
     return TN_LIST(bind_op(&(Op){.prim = PRIM_DYNAMIC_UPDATE_SLICE}, 2 + starts.count, update));
 }
 
+/* Each part is a loop nest of one kernel, so very many are joined in rounds, whose kernels are small and often equal.
+ */
+static tn_value lower_concatenation(const Node *node, const tn_value *operands) {
+    enum { MOST_PARTS = 64, GROUP = 32 };
+    int count = node->operand_count, axis = (int)node->op.axis;
+    if (count <= MOST_PARTS) return unchanged;
+    tn_value *groups = SCOPE_ARRAY(tn_value, divide_up(count, GROUP));
+    if (!groups) return value_failed();
+    for (; count > MOST_PARTS; count = (int)divide_up(count, GROUP), operands = groups)
+        for (int first = 0; first < count; first += GROUP)
+            groups[first / GROUP] = op_concatenate((int)min_of(GROUP, count - first), operands + first, axis);
+    return op_concatenate(count, groups, axis);
+}
+
 static tn_value lower(const Node *node, const tn_value *operands) {
     if (op_has_effects(&node->op) || (node->result_count && !shape_count(&node->results->shape))) return unchanged;
     switch (node->op.prim) {
@@ -63,6 +77,7 @@ static tn_value lower(const Node *node, const tn_value *operands) {
     case PRIM_SORT: return lower_sort(node, operands);
     case PRIM_TOP_K: return lower_top_k(node, operands);
     case PRIM_SCATTER: return lower_scatter(node, operands);
+    case PRIM_CONCATENATE: return lower_concatenation(node, operands);
     case PRIM_CHOLESKY:
     case PRIM_LU:
     case PRIM_TRIANGULAR_SOLVE: return widen_halves(node, operands);

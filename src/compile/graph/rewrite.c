@@ -130,6 +130,7 @@ static tn_value as_own_value(const tn_value *leaf, void *data) {
 Staged *rewrite_callback(int count, Var *const *like, tn_callback *callback, void *data) {
     Simplifier simplifier = {.trace = {.process = process, .takes_all = true}};
     if (!stage_begin(&simplifier.stage, NULL, true)) return NULL;
+    simplifier.stage.trace.depth = 0; /* the graphs' own nesting is within the limit, and bounds this */
     tn_scope scope = tn_open();
     Values parameters = {count, SCOPE_ARRAY(tn_value, count)};
     for (int i = 0; parameters.at && i < count; i++)
@@ -155,8 +156,7 @@ static tn_value replay(tn_value args, void *data) {
 }
 
 Graph *rewrite_graph(const Graph *graph, const Pass *pass) {
-    /* The graph is closed, so the traces around need not count towards the limit on nesting. */
-    Trace *innermost = trace_switch(NULL);
+    Trace *innermost = trace_switch(NULL); /* the graph is closed */
     Staged *staged = rewrite_callback(graph->parameters.count, graph->parameters.at, replay, &(Rewriting){graph, pass});
     trace_switch(innermost);
     return staged ? staged->graph : NULL;

@@ -148,7 +148,9 @@ static void evict(const char *path, int64_t limit) {
 static void *build_in(const char *parent, const Entry *entry, const Toolchain *toolchain, const Source *source,
                       bool keeps) {
     char work[PATH_MAX - 64], output[PATH_MAX];
-    if ((size_t)snprintf(work, sizeof work, "%s/%sXXXXXX", parent, work_prefix) >= sizeof work || !mkdtemp(work)) {
+    const char *start = *parent == '/' ? "" : "./"; /* so that the compiler takes no name for an option */
+    if ((size_t)snprintf(work, sizeof work, "%s%s/%sXXXXXX", start, parent, work_prefix) >= sizeof work ||
+        !mkdtemp(work)) {
         failure_record(TN_ERROR_IO, "cannot make a folder for compiled code in %s: %s", parent, strerror(errno));
         return NULL;
     }

@@ -149,7 +149,8 @@ static bool write_source(const char *path, const Source *source, const int *unit
     Text text = {0};
     bool written = source_file(&text, source, units, unit);
     FILE *file = written ? fopen(path, "we") : NULL;
-    if (written && (!file || (fwrite(text.bytes, 1, text.length, file) != text.length) | (fclose(file) != 0)))
+    bool is_whole = file && fwrite(text.bytes, 1, text.length, file) == text.length;
+    if (written && (!file || fclose(file) != 0 || !is_whole))
         written = fail(TN_ERROR_IO, "cannot write %s: %s", path, strerror(errno));
     text_free(&text);
     return written;

@@ -185,7 +185,7 @@ static Expr *simpler_form(Exprs *exprs, Prim prim, tn_dtype dtype, int count, Ex
     tn_dtype from = args[0]->dtype;
     if (prim == PRIM_SELECT && args[0]->kind == EXPR_CONSTANT) return args[args[0]->number ? 1 : 2];
     if ((prim == PRIM_CONVERT || prim == PRIM_BITCAST) && from == dtype) return args[0];
-    if (prim == PRIM_CONVERT && dtype == TN_BOOL)
+    if (prim == PRIM_CONVERT && dtype == TN_BOOL && !dtype_is(from, CLASS_COMPLEX))
         return expr_binary(exprs, PRIM_NE, args[0], expr_integer(exprs, from, 0));
     if (prim == PRIM_CONVERT && from == TN_BOOL)
         return expr_select(exprs, args[0], expr_integer(exprs, dtype, 1), expr_integer(exprs, dtype, 0));
