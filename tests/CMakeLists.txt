@@ -44,3 +44,15 @@ endif()
 add_test(NAME transform_command_test COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/transform/command_test.sh
                                              $<TARGET_FILE:tenon_cli>)
 set_tests_properties(transform_command_test PROPERTIES ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+
+# Generated code again, for the narrowest vectors and through the other compiler.
+function(add_generated_code_test name setting)
+  add_test(NAME ${name} COMMAND compile_random_graph_test)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
+                       "TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache;TENON_TEST_SEEDS=100:7;${setting}")
+endfunction()
+add_generated_code_test(compile_baseline_test TENON_ISA=baseline)
+find_program(CLANG clang)
+if(CLANG)
+  add_generated_code_test(compile_clang_test TENON_CC=${CLANG})
+endif()

@@ -1,0 +1,112 @@
+/* Executables, on the caller's own buffers. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "support/callbacks.h"
+#include "support/checkpoints.h"
+
+static tn_executable compiled(tn_function function, tn_value args, tn_backend backend, int threads,
+                              tn_executable_info *info) {
+    tn_executable executable = tn_compile(function, args, &(tn_jit_options){sizeof(tn_jit_options), backend, threads});
+    *info = (tn_executable_info){sizeof *info};
+    assert_ok(tn_executable_info_of(executable, info));
+    return executable;
+}
+
+enum { SIDE = 128 };
+
+CALLBACK(next_matrix) { return tn_sort(tn_rem(tn_matmul(ARG(1), ARG(1)), tn_int(7)), 1); }
+CALLBACK(many_library_calls) {
+    tn_value x = tn_fori(tn_int(0), tn_int(3), FN(next_matrix), tn_rem(args, tn_int(5)));
+    return tn_add(tn_real(tn_fft(x, 1)), tn_cholesky(tn_add(tn_eye(TN_F32, SIDE, SIDE), tn_mul(x, tn_int(0))), true));
+}
+
+TEST(running_allocates_nothing) {
+    static float output[SIDE * SIDE];
+    tn_value x = counting_tensor(TN_DIMS(SIDE, SIDE));
+    const void *input;
+    assert_ok(tn_data(x, &input));
+    for (int threads = 1; threads <= 3; threads += 2) {
+        tn_executable_info info;
+        tn_executable executable = compiled(FN(many_library_calls), tn_spec_of(x), TN_BACKEND_NATIVE, threads, &info);
+        void *workspace = aligned_alloc(64, info.workspace_bytes);
+        MemoryWatch watch = {0};
+        memory_watch = &watch;
+        tn_status status = tn_execute(executable, &input, (void *[]){output}, workspace);
+        memory_watch = NULL;
+        free(workspace);
+        assert_ok(status);
+        assert_int_equal(watch.attempts, 0);
+        assert_value(tn_tensor(TN_F32, tn_dims_of(x), output), many_library_calls(x, NULL), 0);
+    }
+}
+
+CALLBACK(with_captures) {
+    tn_value made = F32S(TN_DIMS(2), 100, 200), x = tn_get(args, "x");
+    return TN_LIST(tn_add(tn_mul(x, tn_get(args, "rate")), *(tn_value *)data), made, x, tn_int(7));
+}
+
+static tn_executable compiled_with_captures(tn_backend backend, tn_executable_info *info) {
+    tn_scope scope = tn_open();
+    tn_value reached = F32S(TN_DIMS(2), 10, 20),
+             args = TN_GROUP({"x", tn_spec(TN_F32, TN_DIMS(2))}, {"rate", tn_scalar(0)});
+    return (tn_executable){
+        tn_close_with(scope, compiled(tn_fn(with_captures, &reached), args, backend, 1, info).handle)};
+}
+
+TEST(captures_are_hidden_and_every_result_is_written) {
+    for (tn_backend backend = TN_BACKEND_NATIVE; backend <= TN_BACKEND_INTERPRETER; backend++) {
+        tn_executable_info info;
+        tn_executable executable = compiled_with_captures(backend, &info);
+        assert_true(info.backend == backend && info.input_count == 2 && info.output_count == 4);
+        assert_int_equal(tn_dtype_of(tn_get(tn_executable_arguments(executable), "rate")), TN_F32);
+        assert_int_equal(tn_dtype_of(tn_at(tn_executable_results(executable), 3)), TN_I32);
+        float x[] = {1, 2}, rate = 3, results[6];
+        int32_t seven;
+        void *workspace = aligned_alloc(64, info.workspace_bytes);
+        tn_status status = tn_execute(executable, (const void *[]){x, &rate},
+                                      (void *[]){results, results + 2, results + 4, &seven}, workspace);
+        free(workspace);
+        assert_ok(status);
+        assert_memory_equal(results, ((float[]){13, 26, 100, 200, 1, 2}), sizeof results);
+        assert_int_equal(seven, 7);
+    }
+}
+
+TEST(as_a_function_it_takes_its_own_signature_only) {
+    tn_function function = tn_executable_function(compiled_with_captures(TN_BACKEND_NATIVE, &(tn_executable_info){0}));
+    tn_value x = F32S(TN_DIMS(2), 1, 2), rate = tn_scalar(2);
+    assert_value(tn_at(tn_call(function, TN_GROUP({"rate", rate}, {"x", x})), 0), F32S(TN_DIMS(2), 12, 24), 0);
+    assert_refused(tn_call(function, TN_GROUP({"x", F32S(TN_DIMS(1), 1)}, {"rate", rate})),
+                   "compiled for f32[2], but got f32[1]");
+    assert_refused(tn_call(function, TN_GROUP({"x", x})), "the executable's arguments");
+}
+
+TEST(bad_buffers_and_handles_are_refused) {
+    tn_executable_info info;
+    tn_executable executable = compiled_with_captures(TN_BACKEND_NATIVE, &info);
+    static _Alignas(64) char memory[4096];
+    const void *inputs[] = {memory, memory};
+    void *outputs[] = {memory + 8, memory + 16, memory + 24, memory + 32}, *workspace = memory + 64;
+    assert_status(tn_execute(executable, NULL, outputs, workspace), TN_ERROR_ARGUMENT, "input 0, of f32[2], is NULL");
+    assert_status(tn_execute(executable, inputs, (void *[4]){memory}, workspace), TN_ERROR_ARGUMENT, "output 1");
+    assert_status(tn_execute(executable, (const void *[]){memory, memory + 1}, outputs, workspace), TN_ERROR_ARGUMENT,
+                  "not aligned");
+    assert_status(tn_execute(executable, inputs, outputs, NULL), TN_ERROR_ARGUMENT, "the workspace must be");
+    assert_status(tn_execute(executable, inputs, outputs, memory + 72), TN_ERROR_ARGUMENT, "aligned to 64");
+    assert_status(tn_execute((tn_executable){FN(next_matrix).handle}, inputs, outputs, workspace), TN_ERROR_ARGUMENT,
+                  "expected an executable");
+    assert_ok(tn_execute(executable, inputs, outputs, workspace));
+    tn_release(executable.handle);
+    assert_status(tn_execute(executable, inputs, outputs, workspace), TN_ERROR_STALE, "stale");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(running_allocates_nothing),
+        cmocka_unit_test(captures_are_hidden_and_every_result_is_written),
+        cmocka_unit_test(as_a_function_it_takes_its_own_signature_only),
+        cmocka_unit_test(bad_buffers_and_handles_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

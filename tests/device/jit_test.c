@@ -1,0 +1,229 @@
+/* tn_jit: when it traces, what it captures, and what it says about mistakes. */
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/callbacks.h"
+#include "support/checkpoints.h"
+#include "trace/stage.h"
+
+#define OPTIONS(...) (&(tn_jit_options){sizeof(tn_jit_options), __VA_ARGS__})
+#define INTERPRETED OPTIONS(.backend = TN_BACKEND_INTERPRETER)
+
+static tn_jit_stats stats_of(tn_function jitted) {
+    tn_jit_stats stats = {sizeof stats};
+    assert_ok(tn_jit_stats_of(jitted, &stats));
+    return stats;
+}
+
+CALLBACK(doubled) { return tn_add(args, args); }
+
+TEST(each_signature_is_traced_once) {
+    tn_function jitted = tn_jit(FN(doubled), INTERPRETED);
+    tn_value x = F32S(TN_DIMS(2), 1, 2);
+    const tn_value signatures[] = {x,
+                                   F32S(TN_DIMS(1, 2), 3, 4),
+                                   I32S(TN_DIMS(2), 5, 6),
+                                   TN_LIST(x),
+                                   TN_LIST(x, x),
+                                   TN_GROUP({"a", x}),
+                                   TN_GROUP({"b", x})};
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < 7; i++) {
+            assert_value(tn_call(jitted, signatures[i]), doubled(signatures[i], NULL), 0);
+            assert_int_equal(stats_of(jitted).traces, round ? 7 : i + 1);
+        }
+    }
+    assert_value(tn_call(jitted, F32S(TN_DIMS(2), 7, 8)), F32S(TN_DIMS(2), 14, 16), 0);
+    assert_int_equal(stats_of(jitted).traces, 7);
+    assert_int_equal(stats_of(jitted).backend, TN_BACKEND_INTERPRETER);
+}
+
+CALLBACK(scaled_by_static) { return tn_mul(ARG(0), tn_int(tn_static_int_of(ARG(1), -1))); }
+
+static void check_scaling(tn_function jitted, int factor, int traces) {
+    assert_value(tn_call(jitted, TN_LIST(F32S(TN_DIMS(), 2), tn_static_int(factor))),
+                 F32S(TN_DIMS(), 2.0f * (float)factor), 0);
+    assert_int_equal(stats_of(jitted).traces, traces);
+}
+
+TEST(static_members_are_part_of_the_signature_and_the_least_recent_goes_first) {
+    tn_function jitted = tn_jit(FN(scaled_by_static), OPTIONS(.backend = TN_BACKEND_INTERPRETER, .max_signatures = 2));
+    const int factors[] = {3, 4, 3, 5, 3, 4}, traces[] = {1, 2, 2, 3, 3, 4};
+    for (int i = 0; i < 6; i++) check_scaling(jitted, factors[i], traces[i]);
+    assert_int_equal(stats_of(jitted).signatures, 2);
+
+    jitted = tn_jit(FN(scaled_by_static), INTERPRETED);
+    for (int factor = 1; factor <= 100; factor++) check_scaling(jitted, factor, factor);
+    assert_int_equal(stats_of(jitted).signatures, 64);
+}
+
+TEST(a_new_scalar_causes_no_new_trace_and_stays_weak) {
+    tn_function jitted = tn_jit(binary_function(tn_mul), NULL);
+    tn_value x = tn_convert(F32S(TN_DIMS(2), 1, 2), TN_F16);
+    for (int rate = 1; rate <= 3; rate++)
+        assert_value(tn_call(jitted, TN_LIST(x, tn_scalar(rate))),
+                     tn_convert(F32S(TN_DIMS(2), (float)rate, 2.0f * (float)rate), TN_F16), 0);
+    assert_int_equal(stats_of(jitted).traces, 1);
+    assert_int_equal(stats_of(jitted).backend, TN_BACKEND_NATIVE);
+}
+
+CALLBACK(sum_and_own_tensor) {
+    tn_value y = F32S(TN_DIMS(2), 100, 200);
+    return TN_LIST(tn_add(tn_add(tn_get(args, "first"), tn_get(args, "second")), y), y);
+}
+
+TEST(made_tensors_become_inputs_and_concrete_results_bypass_the_graph) {
+    tn_value args = TN_GROUP({"first", F32S(TN_DIMS(2), 1, 2)}, {"second", F32S(TN_DIMS(2), 10, 20)});
+    assert_in_every_mode(sum_and_own_tensor, NULL, args,
+                         TN_LIST(F32S(TN_DIMS(2), 111, 222), F32S(TN_DIMS(2), 100, 200)), 0);
+    const Staged *staged = stage_function(NULL, FN(sum_and_own_tensor), args, true);
+    assert_int_equal(staged->graph->parameters.count, 3);
+    assert_int_equal(staged->graph->results.count, 1);
+    assert_int_equal(count_in_text(tn_graph_text(FN(sum_and_own_tensor), args), "= add"), 2);
+}
+
+CALLBACK(plus_reached) { return tn_add(args, *(tn_value *)data); }
+
+TEST(a_reached_tensor_is_kept_as_it_was_when_traced) {
+    tn_value reached = F32S(TN_DIMS(), 10);
+    tn_function jitted = tn_jit(tn_fn(plus_reached, &reached), NULL);
+    assert_value(tn_call(jitted, F32S(TN_DIMS(), 1)), F32S(TN_DIMS(), 11), 0);
+    assert_ok(tn_update(&reached, F32S(TN_DIMS(), 20)));
+    assert_value(tn_call(jitted, F32S(TN_DIMS(), 2)), F32S(TN_DIMS(), 12), 0);
+}
+
+typedef struct {
+    tn_function inner;
+    tn_value reached;
+} Nesting;
+
+CALLBACK(call_inner_twice) {
+    Nesting *nesting = data;
+    nesting->reached = args;
+    tn_value once = tn_call(nesting->inner, args);
+    nesting->reached = once;
+    return tn_call(nesting->inner, args);
+}
+
+TEST(jitted_functions_nest_and_may_reach_an_outer_tracer) {
+    Nesting nesting = {tn_jit(FN(doubled), NULL)};
+    assert_in_every_mode(call_inner_twice, &nesting, F32S(TN_DIMS(2), 1, 2), F32S(TN_DIMS(2), 2, 4), 0);
+    assert_int_equal(stats_of(nesting.inner).traces, 1);
+    nesting.inner = tn_jit(tn_fn(plus_reached, &nesting.reached), NULL);
+    for (int x = 1; x <= 2; x++)
+        assert_value(tn_call(tn_jit(tn_fn(call_inner_twice, &nesting), NULL), I32S(TN_DIMS(), x)),
+                     I32S(TN_DIMS(), 3 * x), 0);
+}
+
+CALLBACK(scaled_by_known_sum) {
+    return tn_mul(args, tn_scalar(tn_item(tn_sum(tn_arange(TN_F32, 0, 5, 1), TN_ALL_AXES))));
+}
+CALLBACK(read_argument) { return isnan(tn_item(tn_neg(args))) ? tn_error(tn_last_error()) : args; }
+
+TEST(only_what_depends_on_no_argument_can_be_read_while_tracing) {
+    assert_in_every_mode(scaled_by_known_sum, NULL, F32S(TN_DIMS(), 2), F32S(TN_DIMS(), 20), 0);
+    tn_value refused = tn_call(tn_jit(FN(read_argument), NULL), F32S(TN_DIMS(), 2));
+    assert_refused(refused, "tn_item: this f32[] depends on an argument of the function being traced");
+    assert_refused(refused, "branch with tn_cond");
+}
+
+enum { CALLERS = 4, CALLS = 200 };
+
+/* Gives how many calls were right. */
+static void *call_many_times(void *jitted) {
+    uintptr_t right = 0;
+    for (int i = 0; i < CALLS; i++) {
+        tn_scope scope = tn_open();
+        int64_t size = i % 50 ? 100 + i % 2 : 200000;
+        tn_value result = tn_call(*(tn_function *)jitted, tn_full(TN_F32, TN_DIMS(size), i % 7));
+        right += tn_item(result) == (double)(size * (i % 7));
+        tn_close(scope);
+    }
+    return (void *)right; // NOLINT(performance-no-int-to-ptr)
+}
+
+CALLBACK(total) { return tn_sum(args, TN_ALL_AXES); }
+
+TEST(threads_share_one_function_while_its_traces_are_evicted) {
+    tn_function jitted = {tn_keep(tn_jit(FN(total), OPTIONS(.threads = 3, .max_signatures = 2)).handle)};
+    pthread_t threads[CALLERS];
+    for (int i = 0; i < CALLERS; i++) assert_int_equal(pthread_create(&threads[i], NULL, call_many_times, &jitted), 0);
+    for (int i = 0; i < CALLERS; i++) {
+        void *right;
+        pthread_join(threads[i], &right);
+        assert_int_equal((uintptr_t)right, CALLS);
+    }
+    tn_release(jitted.handle);
+}
+
+TEST(a_wrong_shape_is_named_and_does_not_spoil_the_function) {
+    tn_function jitted = tn_jit(binary_function(tn_matmul), NULL);
+    tn_value wide = counting_tensor(TN_DIMS(2, 3)),
+             refused = tn_call(jitted, TN_LIST(wide, counting_tensor(TN_DIMS(4, 5))));
+    assert_status(tn_check(refused), TN_ERROR_ARGUMENT, "matmul");
+    assert_refused(refused, "f32[2, 3]");
+    assert_refused(refused, "f32[4, 5]");
+    assert_value(tn_call(jitted, TN_LIST(wide, F32S(TN_DIMS(3), 1, 1, 1))), F32S(TN_DIMS(2), 3, 12), 0);
+}
+
+TEST(a_stale_handle_says_how_to_keep_a_value) {
+    tn_scope scope = tn_open();
+    tn_value gone = F32S(TN_DIMS(), 1);
+    tn_function gone_function = tn_jit(FN(doubled), NULL);
+    tn_close(scope);
+    assert_status(tn_check(tn_call(tn_jit(FN(doubled), NULL), gone)), TN_ERROR_STALE, "its scope has closed");
+    assert_status(tn_check(tn_call(gone_function, tn_int(1))), TN_ERROR_STALE, "tn_keep");
+    assert_status(tn_check(tn_call(tn_jit(tn_fn(plus_reached, &gone), NULL), tn_int(1))), TN_ERROR_STALE,
+                  "tn_close_with");
+}
+
+CALLBACK(leak_argument) { return tn_update(data, tn_neg(args)) ? tn_error("no update") : args; }
+
+TEST(a_leaked_tracer_says_to_return_it) {
+    tn_value leaked = tn_none(), x = F32S(TN_DIMS(2), 1, 2);
+    assert_value(tn_call(tn_jit(tn_fn(leak_argument, &leaked), INTERPRETED), x), x, 0);
+    assert_status(tn_check(tn_add(leaked, x)), TN_ERROR_TRACE, "f32[2] is a traced value that has leaked");
+    assert_status(tn_read(leaked, TN_F32, (float[2]){0}, 2), TN_ERROR_TRACE, "Return it from the callback");
+    assert_refused(tn_call(tn_jit(FN(doubled), NULL), leaked), "leaked");
+    assert_refused(tn_call(tn_jit(tn_fn(plus_reached, &leaked), NULL), x), "leaked");
+    assert_refused(tn_call(tn_jit(constant_function(&leaked), NULL), x), "leaked");
+}
+
+TEST(with_no_compiler_the_default_falls_back_and_native_names_the_cause) {
+    tn_value x = F32S(TN_DIMS(), 2);
+    tn_function jitted = tn_jit(FN(doubled), OPTIONS(.compiler = "./absent"));
+    assert_int_equal(stats_of(jitted).backend, TN_BACKEND_DEFAULT);
+    assert_value(tn_call(jitted, x), F32S(TN_DIMS(), 4), 0);
+    assert_int_equal(stats_of(jitted).backend, TN_BACKEND_INTERPRETER);
+    jitted = tn_jit(FN(doubled), OPTIONS(.backend = TN_BACKEND_NATIVE, .compiler = "./absent"));
+    assert_status(tn_check(tn_call(jitted, x)), TN_ERROR_COMPILER, "cannot find ./absent; install one");
+    assert_status(tn_check(tn_call(tn_jit(FN(doubled), OPTIONS(.compiler = "false")), x)), TN_ERROR_COMPILER,
+                  "false failed (exit status 1)");
+}
+
+TEST(bad_options_are_refused) {
+    assert_refused(tn_jit(FN(doubled), OPTIONS(.backend = 99)).handle, "99 is not a back end");
+    assert_refused(tn_jit(FN(doubled), OPTIONS(.max_signatures = -1)).handle, "cannot be negative");
+    assert_status(tn_jit_stats_of(FN(doubled), &(tn_jit_stats){sizeof(tn_jit_stats)}), TN_ERROR_ARGUMENT, "not jitted");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_signature_is_traced_once),
+        cmocka_unit_test(static_members_are_part_of_the_signature_and_the_least_recent_goes_first),
+        cmocka_unit_test(a_new_scalar_causes_no_new_trace_and_stays_weak),
+        cmocka_unit_test(made_tensors_become_inputs_and_concrete_results_bypass_the_graph),
+        cmocka_unit_test(a_reached_tensor_is_kept_as_it_was_when_traced),
+        cmocka_unit_test(jitted_functions_nest_and_may_reach_an_outer_tracer),
+        cmocka_unit_test(only_what_depends_on_no_argument_can_be_read_while_tracing),
+        cmocka_unit_test(threads_share_one_function_while_its_traces_are_evicted),
+        cmocka_unit_test(a_wrong_shape_is_named_and_does_not_spoil_the_function),
+        cmocka_unit_test(a_stale_handle_says_how_to_keep_a_value),
+        cmocka_unit_test(a_leaked_tracer_says_to_return_it),
+        cmocka_unit_test(with_no_compiler_the_default_falls_back_and_native_names_the_cause),
+        cmocka_unit_test(bad_options_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
