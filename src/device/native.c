@@ -1,6 +1,7 @@
 #include "device/native.h"
 
 #include <dlfcn.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/cpu.h"
@@ -23,6 +24,25 @@ static void run_part(void *context, int64_t part, int worker) {
 static void run_tile(void *context, int64_t tile, int worker) {
     const Work *work = context;
     work->tile(work->run, work->arrays, tile, worker);
+}
+
+typedef struct {
+    char *to;
+    const char *from;
+    int64_t bytes, part_bytes;
+} Copy;
+
+static void copy_part(void *context, int64_t part, int worker) {
+    (void)worker;
+    const Copy *work = context;
+    int64_t start = part * work->part_bytes;
+    memcpy(work->to + start, work->from + start, (size_t)min_of(work->part_bytes, work->bytes - start));
+}
+
+static void copy(const tnk_runtime *run, void *to, const void *from, int64_t bytes) {
+    enum { PARTS = 8 };
+    Copy work = {to, from, bytes, round_up(divide_up(bytes, PARTS), BUFFER_ALIGNMENT)};
+    tnk_parallel(((const NativeRun *)run)->workers, divide_up(bytes, work.part_bytes), copy_part, &work);
 }
 
 static void share(const tnk_runtime *run, tnk_kernel *kernel, void *const *arrays, int64_t parts) {
@@ -53,8 +73,8 @@ static void mark(const tnk_runtime *run, int step) {
 static bool run_program(const Program *program, const void *const *inputs, void *const *outputs, void *workspace) {
     const NativeCode *code = (const NativeCode *)program->code;
     const Plan *plan = code->plan;
-    NativeRun run = {{(void *const *)inputs, outputs, (void *const *)plan->constants.at, workspace, share, share_tiles,
-                      native_call, native_call_rows, mark},
+    NativeRun run = {{(void *const *)inputs, outputs, (void *const *)plan->constants.at, workspace, copy, share,
+                      share_tiles, native_call, native_call_rows, mark},
                      code,
                      plan->target.threads > 1 ? pool_workers(plan->target.threads) : NULL,
                      code->seconds ? seconds_now() : 0};

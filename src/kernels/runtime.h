@@ -14,7 +14,8 @@ typedef void tnk_tile(const tnk_runtime *run, void *const *a, int64_t tile, int 
 struct tnk_runtime {
     void *const *inputs, *const *outputs, *const *constants;
     char *workspace;
-    /* Spread a kernel's parts, or tiles, over the threads. */
+    /* Spread a copy, a kernel's parts, or tiles, over the threads. */
+    void (*copy)(const tnk_runtime *run, void *to, const void *from, int64_t bytes);
     void (*share)(const tnk_runtime *run, tnk_kernel *kernel, void *const *a, int64_t parts);
     void (*tiles)(const tnk_runtime *run, tnk_tile *tile, void *const *a, int64_t count);
     /* Makes one of the program's calls to a library kernel or the host. A sort passes its comparison. */

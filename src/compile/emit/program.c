@@ -8,6 +8,7 @@
 
 /* C compilers take more than linear time over one long function. */
 enum { STEPS_PER_FUNCTION = 64 };
+enum { MIN_SHARED_COPY_BYTES = 256 << 10 };
 
 #define KERNEL_PARAMETERS "(void *const *a, int64_t begin, int64_t end)"
 
@@ -97,7 +98,8 @@ static void write_library_call(Writer *writer, const Step *step) {
 }
 
 static void write_copy(Writer *writer, Phrase from, Phrase to, int64_t bytes) {
-    emit_line(&writer->out, "__builtin_memcpy(%s, %s, %" PRId64 ");", to.text, from.text, bytes);
+    emit_line(&writer->out, "%s%s, %s, %" PRId64 ");",
+              bytes < MIN_SHARED_COPY_BYTES ? "__builtin_memcpy(" : "run->copy(run, ", to.text, from.text, bytes);
 }
 
 static void write_block(Writer *writer, const Block *block);

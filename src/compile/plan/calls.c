@@ -3,7 +3,7 @@
 #include "ir/contraction.h"
 #include "kernels/sort.h"
 
-enum { MIN_PACKED_ROWS = 3, MIN_PACKED_COLUMNS = 8 };
+enum { MIN_PACKED_ROWS = 3, MIN_PACKED_COLUMNS = 8, MAX_SHORT_DOT = 48 };
 
 typedef struct {
     int buffer;
@@ -36,15 +36,21 @@ static bool is_invariant(const Schedule *schedule, int buffer) {
            (buffer < schedule->preheader.first_loop_buffer || schedule->plan->buffers.at[buffer].home == HOME_CONSTANT);
 }
 
-/* Whether packing B costs nothing, so that the tile method beats those that read B where it lies. */
+/* Whether the result's contiguous axis is of that kind, and long enough for vectors. */
+static bool has_columns(const Product *product, int kind) {
+    const tnk_axis *axes = product_axes(product, kind);
+    for (int i = 0; i < product->counts[kind]; i++)
+        if (axes[i].c == 1 && axes[i].size >= MIN_PACKED_COLUMNS) return true;
+    return false;
+}
+
+/* Where packing B costs nothing, tiles beat the methods that read it where it lies, except at long dot products. */
 static bool gains_from_packed_b(const Schedule *schedule, const Product *product, int b) {
-    const tnk_axis *m_axes = product->axes + product->counts[TNK_BATCH], *n_axes = m_axes + product->counts[TNK_M];
+    const tnk_axis *depth = product_axes(product, TNK_K);
+    bool has_short_dots = product->counts[TNK_K] == 1 && depth->b == 1 && depth->size <= MAX_SHORT_DOT;
     int64_t rows = 1;
-    bool has_dense_columns = false;
-    for (const tnk_axis *axis = m_axes; axis < n_axes; axis++) rows *= axis->size;
-    for (int i = 0; i < product->counts[TNK_N]; i++)
-        has_dense_columns |= n_axes[i].c == 1 && n_axes[i].size >= MIN_PACKED_COLUMNS;
-    return rows >= MIN_PACKED_ROWS && has_dense_columns && is_invariant(schedule, b);
+    for (int i = 0; i < product->counts[TNK_M]; i++) rows *= product_axes(product, TNK_M)[i].size;
+    return (rows >= MIN_PACKED_ROWS || has_short_dots) && has_columns(product, TNK_N) && is_invariant(schedule, b);
 }
 
 /* Packs, before the loop, an operand that no turn changes. */
@@ -99,6 +105,12 @@ bool schedule_product(Schedule *schedule, const Node *node) {
     if (!find_view(schedule, node->operands[0], &lhs) || !find_view(schedule, node->operands[1], &rhs) ||
         !describe_product(plan, node, &lhs, &rhs, strides, &product))
         return false;
+    if (has_columns(&product, TNK_M)) {
+        View other = lhs;
+        lhs = rhs;
+        rhs = other;
+        product_mirror(&product);
+    }
     unsigned flags = gains_from_packed_b(schedule, &product, rhs.buffer) ? TNK_PACK_B : 0;
     if (!plan_product(schedule, node, &product, flags, &contraction)) return false;
     const Var *sum = running_sum(schedule, target, &contraction);

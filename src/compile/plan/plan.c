@@ -58,6 +58,23 @@ bool step_is_idle(const Plan *plan, const Step *step) {
     return plan_owner(plan, from) == plan_owner(plan, to) || !plan->buffers.at[to].bytes;
 }
 
+tnk_axis *product_axes(const Product *product, int kind) {
+    tnk_axis *axes = product->axes;
+    while (kind-- > 0) axes += product->counts[kind];
+    return axes;
+}
+
+void product_mirror(Product *product) {
+    tnk_axis *rows = product_axes(product, TNK_M), held[2 * TN_MAX_RANK];
+    int m = product->counts[TNK_M], n = product->counts[TNK_N];
+    for (int i = 0; i < m + n; i++) held[i] = rows[(i + m) % (m + n)];
+    for (int i = 0; i < m + n; i++) rows[i] = held[i];
+    product->counts[TNK_M] = n;
+    product->counts[TNK_N] = m;
+    for (tnk_axis *axis = product->axes; axis < product_axes(product, TNK_AXIS_KINDS); axis++)
+        *axis = (tnk_axis){axis->size, axis->b, axis->a, axis->c};
+}
+
 bool product_plan(const Product *product, int threads, unsigned flags, tnk_contraction *plan) {
     return tnk_contract_plan(plan, product->dtype == TN_F32 ? TNK_F32 : TNK_F64, product->axes, product->counts,
                              threads, flags);

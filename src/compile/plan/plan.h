@@ -146,6 +146,10 @@ int step_find_operand(const Step *step, int buffer);
 int plan_owner(const Plan *plan, int buffer);
 bool step_is_idle(const Plan *plan, const Step *step);
 
+/* The first axis of a kind; with TNK_AXIS_KINDS, the end of them all. */
+tnk_axis *product_axes(const Product *product, int kind);
+/* Makes A and B change places. */
+void product_mirror(Product *product);
 bool product_plan(const Product *product, int threads, unsigned flags, tnk_contraction *plan);
 
 /* How many loop nests and library calls the plan has. */

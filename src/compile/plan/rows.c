@@ -18,9 +18,7 @@ bool step_has_rows(const Step *step) {
            step->kernel->nests.count <= MAX_ROW_NESTS && kernel_has_loops(step->kernel);
 }
 
-static int axis_count(const Product *product) {
-    return product->counts[TNK_BATCH] + product->counts[TNK_M] + product->counts[TNK_N] + product->counts[TNK_K];
-}
+static int axis_count(const Product *product) { return (int)(product_axes(product, TNK_AXIS_KINDS) - product->axes); }
 
 static int axis_kind(const Product *product, int axis) {
     int kind = 0;
@@ -162,24 +160,16 @@ ProductRows product_rows(const Product *product, const RowLoops *loops) {
     return rows;
 }
 
-static tnk_axis mirrored(tnk_axis axis, bool mirrors) {
-    return mirrors ? (tnk_axis){axis.size, axis.b, axis.a, axis.c} : axis;
-}
-
-/* The product of one tile, mirrored if need be so that its rows are on A's side. Returns its axis of rows. */
-static tnk_axis *tile_product(const Product *whole, const RowLoops *loops, const ProductRows *rows, Product *tile) {
-    bool mirrors = rows->kind == TNK_N;
-    tnk_axis *next = tile->axes, *row_axis = NULL;
+/* The product of one tile. Its axis of rows is the first of its kind. */
+static void describe_tile(const Product *whole, const RowLoops *loops, const ProductRows *rows, Product *tile) {
+    tnk_axis *next = tile->axes;
     for (int kind = 0; kind < TNK_AXIS_KINDS; kind++) {
-        int source = mirrors && kind == TNK_M ? TNK_N : mirrors && kind == TNK_N ? TNK_M : kind;
         const tnk_axis *first = next;
-        if (source == rows->kind) *(row_axis = next++) = mirrored(rows->axes[rows->count - 1], mirrors);
+        if (kind == rows->kind) *next++ = rows->axes[rows->count - 1];
         for (int axis = 0; axis < axis_count(whole); axis++)
-            if (axis_kind(whole, axis) == source && !is_row_axis(loops, axis))
-                *next++ = mirrored(whole->axes[axis], mirrors);
+            if (axis_kind(whole, axis) == kind && !is_row_axis(loops, axis)) *next++ = whole->axes[axis];
         tile->counts[kind] = (int)(next - first);
     }
-    return row_axis;
 }
 
 /* B is packed once for each position of the row axes that it has, and those then step through the packed pieces. */
@@ -209,13 +199,18 @@ static bool keep_product_to_rows(Plan *plan, Step *step, const RowLoops *loops, 
     Product whole = call->contract.product, *tile = &call->contract.product;
     ProductRows rows = product_rows(&whole, loops);
     if (!(tile->axes = ARENA_ARRAY(&plan->arena, tnk_axis, axis_count(&whole)))) return false;
-    tnk_axis *row_axis = tile_product(&whole, loops, &rows, tile);
-    bool mirrors = rows.kind == TNK_N;
+    describe_tile(&whole, loops, &rows, tile);
+    bool mirrors = rows.kind == TNK_N; /* so that the rows are on A's side */
+    if (mirrors) product_mirror(tile);
+    tnk_axis *row_axis = product_axes(tile, mirrors ? TNK_M : rows.kind);
     Operand first = step->operands.at[mirrors], second = step->operands.at[!mirrors];
     step->operands.at[0] = first;
     step->operands.at[1] = second;
     call->contract.row_axis_count = rows.count;
-    for (int i = 0; i < rows.count; i++) call->contract.row_axes[i] = mirrored(rows.axes[i], mirrors);
+    for (int i = 0; i < rows.count; i++) {
+        tnk_axis axis = rows.axes[i];
+        call->contract.row_axes[i] = mirrors ? (tnk_axis){axis.size, axis.b, axis.a, axis.c} : axis;
+    }
     bool packs = rows.kind != TNK_BATCH && call->contract.plan.packs == (mirrors ? TNK_PACKS_A : TNK_PACKS_B) &&
                  step_find_operand(tiles, second.buffer) >= 0 &&
                  !tiles->operands.at[step_find_operand(tiles, second.buffer)].writes;

@@ -9,7 +9,8 @@ enum {
     MAX_UNROLLED_TERMS = 16,
     MAX_UNROLLED_WORK = 256,
     MIN_LIBRARY_PRODUCTS = 512,
-    CHEAP_WORK = 3, /* computed again by each user */
+    MAX_DENSE_LOOP_PRODUCTS = 16384, /* where the result and an operand share a contiguous axis */
+    CHEAP_WORK = 3,                  /* computed again by each user */
     CHEAP_STREAMS = 2,
     SMALL_REPEAT = 4, /* a broadcast that may compute its operand this many times */
     MAX_SITE_NODES = 400,
@@ -45,6 +46,13 @@ static int64_t term_count(const Node *node) {
     return domain_size(&domain, KINDS_REDUCED);
 }
 
+static bool has_dense_columns(const Node *node, const Domain *domain) {
+    for (const DomainAxis *axis = domain->at; axis < domain->at + domain->count; axis++)
+        if (axis->c == 1 && axis->size >= 8 && axis->a + axis->b == 1)
+            return !var_made_by(node->operands[axis->b], PRIM_TRANSPOSE);
+    return false;
+}
+
 /* The library wants a matrix on at least one side; depthwise and tiny products do better as loops. */
 static bool suits_library(const Node *node) {
     tn_dtype dtype = node->results->shape.dtype;
@@ -61,6 +69,8 @@ static bool suits_library(const Node *node) {
     double products = (double)sizes[TNK_M] * (double)sizes[TNK_N] * (double)sizes[TNK_K];
     bool is_depthwise =
         node->op.prim == PRIM_CONVOLUTION && sizes[TNK_BATCH] > 1 && min_of(sizes[TNK_M], sizes[TNK_N]) <= 2;
+    if (products * (double)sizes[TNK_BATCH] <= MAX_DENSE_LOOP_PRODUCTS && has_dense_columns(node, &domain))
+        return false;
     return products >= MIN_LIBRARY_PRODUCTS && sizes[TNK_K] > 1 && max_of(sizes[TNK_M], sizes[TNK_N]) >= 4 &&
            !is_depthwise;
 }

@@ -6,7 +6,7 @@ enum {
     TNK_NOMINAL_VECTOR = 32,      /* bytes; estimates assume two multiply-adds of this width a cycle */
     TNK_BLOCK_BYTES = 256 * 1024, /* of packed B, which stays in the second-level cache */
     TNK_FEW_ROWS = 16,
-    TNK_CYCLES_PER_THREAD = 12000, /* less work than this does not pay for a thread */
+    TNK_CYCLES_PER_THREAD = 24000, /* less work than this does not pay for moving its data to another core */
     TNK_SHARED_ROW_CYCLES = 100,   /* lost where two cores' prefetchers meet in a row of C */
     TNK_SHORTEST_K_PART = 1024,
     TNK_MOST_K_PARTS = 64,
