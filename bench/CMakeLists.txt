@@ -10,3 +10,13 @@ include(CheckCCompilerFlag)
 check_c_compiler_flag(-march=native HAS_MARCH_NATIVE)
 set_source_files_properties(limits.c PROPERTIES COMPILE_OPTIONS
                             "-O2;-ffp-contract=fast;$<$<BOOL:${HAS_MARCH_NATIVE}>:-march=native>")
+
+# These show only that the programs still run and report.
+if(TENON_TESTS)
+  add_test(NAME bench_measure COMMAND bench_measure cpu add_few call execute)
+  add_test(NAME bench_compile COMMAND bench_compile 40 different)
+  set_tests_properties(bench_measure PROPERTIES PASS_REGULAR_EXPRESSION "\"execute\": [1-9]")
+  set_tests_properties(bench_compile PROPERTIES PASS_REGULAR_EXPRESSION "\"kernels\": [1-9]")
+  set_tests_properties(bench_measure bench_compile PROPERTIES
+                       ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+endif()

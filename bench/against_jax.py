@@ -62,7 +62,9 @@ class Program:
     def write(name: str, parent: Path) -> "Program":
         function, arguments = WORKLOADS[name](Data())
         inputs, structure = jax.tree.flatten(arguments)
-        flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*structure.unflatten(leaves))), keep_unused=True)
+        flat = jax.jit(
+            lambda *leaves: jax.tree.leaves(function(*jax.tree.unflatten(structure, leaves))), keep_unused=True
+        )
         program = Program(parent / name, flat.trace(*inputs), jax.device_put(inputs))
         program.folder.mkdir(parents=True, exist_ok=True)
         (program.folder / "program.mlir").write_text(program.traced.lower().as_text())

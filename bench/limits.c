@@ -23,7 +23,7 @@ typedef uint64_t Words __attribute__((vector_size(VECTOR_BYTES), aligned(1), may
 
 typedef struct {
     pthread_t thread;
-    int64_t steps;
+    int64_t first, steps;
     const Words *words;
     volatile double unknown; /* keeps the compiler from folding the loop or dropping it */
 } Share;
@@ -46,9 +46,10 @@ DEFINE_MULTIPLY_ADD(multiply_add_doubles, Doubles, double)
 static void *read_words(void *argument) {
     Share *share = argument;
     int64_t length = share->steps / STREAMS;
+    const Words *words = share->words + share->first;
     Words total = {0};
     for (int64_t i = 0; i < length; i++)
-        UNROLLED for (int stream = 0; stream < STREAMS; stream++) total ^= share->words[stream * length + i];
+        UNROLLED for (int stream = 0; stream < STREAMS; stream++) total ^= words[stream * length + i];
     for (size_t lane = 0; lane < VECTOR_BYTES / sizeof(uint64_t); lane++) share->unknown += (double)total[lane];
     return NULL;
 }
@@ -56,10 +57,7 @@ static void *read_words(void *argument) {
 static tn_status share_out(void *(*work)(void *), int64_t steps, const Words *words, int threads) {
     Share *shares = calloc((size_t)threads, sizeof *shares);
     if (!shares) return tn_check(tn_error("out of memory"));
-    for (int i = 0; i < threads; i++) {
-        shares[i].steps = steps / threads;
-        shares[i].words = words ? words + steps / threads * i : NULL;
-    }
+    for (int i = 0; i < threads; i++) shares[i] = (Share){.first = steps / threads * i, steps / threads, words};
     int started = 1;
     while (started < threads && !pthread_create(&shares[started].thread, NULL, work, &shares[started])) started++;
     work(&shares[0]);

@@ -67,9 +67,9 @@ def generate_with_torch(model: Any, prompt: list[int]) -> tuple[Any, float]:
     tokens, cache, logits, times = torch.tensor([prompt]), None, [], []
     with torch.inference_mode():
         for _ in range(TOKENS):
-            output = model(tokens, past_key_values=cache, use_cache=True)
+            output = model(tokens, cache=cache, use_cache=True)
             logits.append(output.logits[0, -1].numpy())
-            tokens, cache = torch.tensor([[logits[-1].argmax()]]), output.past_key_values
+            tokens, cache = torch.tensor([[logits[-1].argmax()]]), output.cache
             times.append(time.perf_counter())
     return np.stack(logits), (TOKENS - UNTIMED_TOKENS) / (times[-1] - times[UNTIMED_TOKENS - 1])
 

@@ -1,4 +1,3 @@
-#define _GNU_SOURCE
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include "tokenizer.h"
 
@@ -78,7 +77,7 @@ static bool add_merge(Tokenizer *tokenizer, char *line) {
     if (!right || strtok_r(NULL, " \t", &rest)) return false;
     size_t left_length = strlen(left), right_length = strlen(right);
     Merge merge = {id_of(tokenizer, left, left_length), id_of(tokenizer, right, right_length)};
-    memmove(left + left_length, right, right_length);
+    memmove(left + left_length, right, right_length + 1);
     merge.joined = id_of(tokenizer, left, left_length + right_length);
     merge.rank = (int32_t)tokenizer->merge_count;
     tokenizer->merges[tokenizer->merge_count++] = merge;
