@@ -99,7 +99,7 @@ static void emit_combination(Emitter *emitter, const Accumulator *accumulator, P
 /* Joins an accumulator's vectors in pairs, then its lanes, leaving the total in lane 0 of the first. */
 static void fold_lanes(Emitter *emitter, const Accumulator *accumulator) {
     const Nest *nest = emitter->nest;
-    Phrase names[4];
+    Phrase names[MAX_COPIES];
     for (emitter->copy = 0; emitter->copy < nest->copies; emitter->copy++)
         names[emitter->copy] = value_text(emitter, accumulator->current, true);
     for (int half = nest->copies / 2; half; half /= 2)

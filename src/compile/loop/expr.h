@@ -49,6 +49,7 @@ struct Expr {
     int64_t low, high; /* an index's bounds, both included */
     uint64_t loops;    /* a bit for each loop that it varies with */
     int id;
+    int chain; /* the vectoriser's: the cost of the operations that it waits for, its own included */
     bool after_reduction, is_live;
 };
 

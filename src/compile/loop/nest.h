@@ -5,7 +5,7 @@
 
 #include "compile/loop/expr.h"
 
-enum { MAX_LOOPS = 64 };
+enum { MAX_LOOPS = 64, MAX_COPIES = 8 };
 
 typedef enum {
     AXIS_PARALLEL, /* its turns are independent */

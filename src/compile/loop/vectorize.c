@@ -151,13 +151,36 @@ static bool move_outside_transposed_loop(Nest *nest) {
     return false;
 }
 
-/* Several vectors a turn hide an accumulator's latency and fill whole cache lines, but cost compile time. */
+/* The cost of the longest chain of operations in one turn of the vector loop. */
+static double longest_chain(const Nest *nest) {
+    double longest = 0;
+    for (int id = 0; id < nest->exprs.all.count; id++) {
+        Expr *expr = nest->exprs.all.at[id];
+        if (!expr->is_live || expr->kind != EXPR_APPLY || !varies(expr, nest->vector_loop)) continue;
+        expr->chain = 0;
+        for (int i = 0; i < 3 && expr->args[i]; i++) expr->chain = (int)max_of(expr->chain, expr->args[i]->chain);
+        expr->chain += prim_cost(expr->prim);
+        if (expr->chain > longest) longest = expr->chain;
+    }
+    return longest;
+}
+
+/* Several vectors a turn overlap their latencies and fill whole cache lines, but cost compile time. */
+static int wanted_copies(const Nest *nest, double body) {
+    double chain = longest_chain(nest);
+    bool is_one_chain = chain >= 16 && chain >= 0.4 * body;
+    if (nest->depth == nest->parallel_depth)
+        return is_one_chain && body <= 48 ? 4 : (is_one_chain && body <= 200) || body <= 6 ? 2 : 1;
+    if (body <= 4 && nest->loops[nest->vector_loop].kind == AXIS_PARALLEL) return MAX_COPIES;
+    return body <= 16 || (is_one_chain && body <= 32) ? 4 : body <= 48 || (is_one_chain && body <= 200) ? 2 : 1;
+}
+
 static void choose_copies(Nest *nest, double body, bool may_overlap) {
     const Loop *loop = &nest->loops[nest->vector_loop];
-    bool transposes = move_outside_transposed_loop(nest), reduces = nest->depth > nest->parallel_depth;
-    int copies = reduces ? (body <= 16 ? 4 : body <= 48 ? 2 : 1) : transposes || body <= 6 ? 2 : 1;
+    int copies =
+        (int)max_of(move_outside_transposed_loop(nest) ? 2 : 1, nest->cost < 1000 ? 1 : wanted_copies(nest, body));
     int64_t vectors = divide_up(loop->extent, nest->lanes);
-    while (copies > 1 && (nest->cost < 2000 || vectors < copies || (vectors % copies && vectors < 4 * copies)))
+    while (copies > 1 && (loop->extent < copies * nest->lanes || 8 * (round_up(vectors, copies) - vectors) > vectors))
         copies /= 2;
     nest->copies = copies;
     int64_t step = (int64_t)copies * nest->lanes;
