@@ -137,8 +137,39 @@ static void check_every_type(bool as_scalars) {
 TEST(vector_forms_give_eager_bits) { check_every_type(false); }
 TEST(scalar_forms_give_eager_bits) { check_every_type(true); }
 
+/* The simplifier and the printer of constants see each special value as a literal. `data` holds them. */
+CALLBACK(with_constants) {
+    static const Prim simplified[] = {PRIM_ADD, PRIM_SUB,        PRIM_MUL,
+                                      PRIM_DIV, PRIM_MAX,        PRIM_MIN,
+                                      PRIM_AND, PRIM_SHIFT_LEFT, PRIM_SHIFT_RIGHT_LOGICAL};
+    tn_value x = ARG(0), results = TN_GROUP();
+    tn_dtype dtype = tn_dtype_of(x);
+    for (int i = 0; i < tn_size(x); i++) {
+        tn_value literal = tn_constant(dtype, TN_DIMS(), (const char *)data + i * dtypes[dtype].bytes);
+        for (int p = 0; p < COUNT_OF(simplified); p++)
+            if (dtype_is(dtype, prims[simplified[p]].operand_classes))
+                results = tn_set(results, phrase_of("%s with constant %d", prims[simplified[p]].name, i).text,
+                                 op_binary(simplified[p], x, op_fill(literal, tn_dims_of(x))));
+    }
+    return results;
+}
+
+TEST(constant_operands_give_eager_bits) {
+    static const tn_dtype types[] = {TN_I8, TN_U32, TN_I64, TN_F16, TN_F32, TN_F64, TN_BOOL, TN_C64, TN_I32, TN_U64};
+    int differences = 0;
+    for (int i = 0; i < COUNT_OF(types); i++) {
+        tn_value x = special_values(types[i]), args = TN_LIST(x, x);
+        const void *elements;
+        assert_int_equal(tn_data(x, &elements), TN_OK);
+        tn_function function = tn_fn(with_constants, (void *)elements);
+        differences += count_differences(tn_call(tn_jit(function, NULL), args), tn_call(function, args), args);
+    }
+    assert_int_equal(differences, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(vector_forms_give_eager_bits),
-                                       cmocka_unit_test(scalar_forms_give_eager_bits)};
+                                       cmocka_unit_test(scalar_forms_give_eager_bits),
+                                       cmocka_unit_test(constant_operands_give_eager_bits)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
