@@ -35,7 +35,7 @@ tn_status tn_read(tn_value tensor, tn_dtype dtype, void *out, int64_t count) {
 }
 
 double tn_item(tn_value tensor) {
-    double item;
+    double item = NAN;
     return read_elements("tn_item", tensor, TN_F64, &item, 1) ? item : NAN;
 }
 

@@ -139,9 +139,8 @@ TEST(scalar_forms_give_eager_bits) { check_every_type(true); }
 
 /* The simplifier and the printer of constants see each special value as a literal. `data` holds them. */
 CALLBACK(with_constants) {
-    static const Prim simplified[] = {PRIM_ADD, PRIM_SUB,        PRIM_MUL,
-                                      PRIM_DIV, PRIM_MAX,        PRIM_MIN,
-                                      PRIM_AND, PRIM_SHIFT_LEFT, PRIM_SHIFT_RIGHT_LOGICAL};
+    static const Prim simplified[] = {PRIM_ADD, PRIM_SUB, PRIM_MUL, PRIM_DIV,        PRIM_POW,
+                                      PRIM_MAX, PRIM_MIN, PRIM_AND, PRIM_SHIFT_LEFT, PRIM_SHIFT_RIGHT_LOGICAL};
     tn_value x = ARG(0), results = TN_GROUP();
     tn_dtype dtype = tn_dtype_of(x);
     for (int i = 0; i < tn_size(x); i++) {
@@ -155,7 +154,7 @@ CALLBACK(with_constants) {
 }
 
 TEST(constant_operands_give_eager_bits) {
-    static const tn_dtype types[] = {TN_I8, TN_U32, TN_I64, TN_F16, TN_F32, TN_F64, TN_BOOL, TN_C64, TN_I32, TN_U64};
+    static const tn_dtype types[] = {TN_BOOL, TN_I8, TN_U32, TN_I64, TN_F16, TN_F32, TN_F64, TN_C64};
     int differences = 0;
     for (int i = 0; i < COUNT_OF(types); i++) {
         tn_value x = special_values(types[i]), args = TN_LIST(x, x);

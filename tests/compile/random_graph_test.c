@@ -43,7 +43,7 @@ static int first_wrong_result(GraphRecipe recipe, int threads) {
 /* Shows the smallest program with the same seed that still goes wrong. */
 static void show_failure(GraphRecipe recipe, int threads, int wrong) {
     GraphRecipe smaller = recipe;
-    for (smaller.only_result = wrong; smaller.steps > 0 && (wrong = first_wrong_result(smaller, threads));) {
+    for (smaller.only_result = wrong; smaller.steps > 0 && first_wrong_result(smaller, threads);) {
         recipe = smaller;
         smaller.only_result = 0;
         smaller.steps /= 2;

@@ -15,7 +15,7 @@ typedef struct {
 /* A list of three tensors. */
 tn_value random_graph_arguments(const GraphRecipe *recipe);
 /* A tn_callback for a GraphRecipe. It makes more inputs of its own, and gives a list that starts like `args`. */
-tn_value random_graph(tn_value args, void *recipe);
+tn_value random_graph(tn_value args, void *data);
 
 /* The rest is for the steps. A value's elements are whole numbers no larger than `bound`, unless that is infinite. */
 typedef struct {

@@ -161,7 +161,7 @@ static void emit_computation(Emitter *emitter, const Expr *expr, bool as_vector)
     Text *text = emitter->text;
     const char *lane = is_vector(emitter, expr) ? "l" : "0";
     Phrase operands[3];
-    for (int i = 0; i < 3 && expr->args[i] && expr->args[i]->kind != EXPR_AFFINE; i++)
+    for (int i = 0; i < 3 && (!i || expr->args[i]) && expr->args[i]->kind != EXPR_AFFINE; i++)
         operands[i] = value_text(emitter, expr->args[i], as_vector);
     if (expr->kind == EXPR_APPLY) {
         emit_operation(text, expr, as_vector, operands);

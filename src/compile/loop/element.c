@@ -98,7 +98,7 @@ void reduction_start(Builder *builder, const Node *node, Expr **accumulators) {
 void reduction_add(Builder *builder, const Node *node, Expr *a, Expr *b, Expr **accumulators) {
     Exprs *exprs = builder->exprs;
     if (node->op.region_count) {
-        Expr *arguments[2 * MAX_REDUCED_TOGETHER];
+        Expr *arguments[2 * MAX_REDUCED_TOGETHER] = {0};
         for (int i = 0; i < node->result_count; i++) {
             arguments[i] = accumulators[i];
             arguments[node->result_count + i] = element_of(builder, node->operands[i], a);
@@ -118,7 +118,7 @@ static Expr *reduced(Builder *builder, const Var *var, Expr *index) {
     Exprs *exprs = builder->exprs;
     Domain domain;
     domain_of_reduction(&domain, var->node);
-    Expr *a = index_constant(exprs, 0), *b = a, *accumulators[MAX_REDUCED_TOGETHER];
+    Expr *a = index_constant(exprs, 0), *b = a, *accumulators[MAX_REDUCED_TOGETHER] = {0};
     for (int i = 0; i < domain.count; i++) {
         const DomainAxis *axis = &domain.at[i];
         if (axis->kind == AXIS_REDUCED) continue;
@@ -196,7 +196,7 @@ static Expr *element_if_inside(Builder *builder, const Var *var, const Var *part
 /* A concatenation, a pad with no interior padding, or an update at a constant place. */
 static Expr *assembled(Builder *builder, const Var *var, Expr *index) {
     const Node *node = var->node;
-    Coordinates position;
+    Coordinates position = {0};
     unflatten(builder, &var->shape, index, &position);
     int64_t starts[TN_MAX_RANK] = {0};
     Expr *value = NULL;
@@ -227,7 +227,7 @@ static Expr *moved(Builder *builder, const Var *var, Expr *index) {
     const Op *op = &node->op;
     const Shape *source = &node->operands[0]->shape;
     if (shape_count(source) == 1) return scalar_of(builder, node->operands[0]);
-    Coordinates to, from;
+    Coordinates to = {0}, from = {0};
     unflatten(builder, &var->shape, index, &to);
     for (int axis = 0; axis < source->rank; axis++) {
         Expr *same = to.at[axis];
@@ -251,7 +251,7 @@ static Expr *moved(Builder *builder, const Var *var, Expr *index) {
 
 static Expr *mapped(Builder *builder, const Var *var, Expr *index) {
     const Node *node = var->node;
-    Expr *arguments[MAX_REDUCED_TOGETHER], *result;
+    Expr *arguments[MAX_REDUCED_TOGETHER] = {0}, *result = index;
     int constants = node->op.prim == PRIM_MAP ? (int)node->op.constant_count : 0;
     for (int i = 0; i < node->operand_count; i++)
         arguments[i] =

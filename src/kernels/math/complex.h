@@ -70,7 +70,9 @@ TNK_PLAIN tnk_f64 tnk_abs_c128(tnk_c128 a) { return __builtin_hypot(a.re, a.im);
 TNK_PLAIN tnk_f32 tnk_abs_c64(tnk_c64 a) { return (tnk_f32)tnk_abs_c128(tnk_c64_to_c128(a)); }
 
 TNK_PLAIN tnk_c128 tnk_div_c128(tnk_c128 a, tnk_c128 b) {
-    return tnk_from_builtin_complex(tnk_to_builtin_complex(a) / tnk_to_builtin_complex(b));
+    /* A C compiler that saw a zero part would use another formula than eager code does. */
+    volatile _Complex double dividend = tnk_to_builtin_complex(a), divisor = tnk_to_builtin_complex(b);
+    return tnk_from_builtin_complex(dividend / divisor);
 }
 
 #define TNK_NARROWED(narrow, wide)                                                                                     \

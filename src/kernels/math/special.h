@@ -25,7 +25,12 @@ TNK_UNARY(tnk_acosh_f64, tnk_f64, __builtin_acosh(a))
 TNK_UNARY(tnk_atanh_f64, tnk_f64, __builtin_atanh(a))
 TNK_UNARY(tnk_erf_f64, tnk_f64, __builtin_erf(a))
 TNK_UNARY(tnk_erfc_f64, tnk_f64, __builtin_erfc(a))
-TNK_BINARY(tnk_pow_f64, tnk_f64, __builtin_pow(a, b))
+/* A C compiler that saw a constant operand would use another formula than eager code does. */
+TNK_PLAIN tnk_f64 tnk_pow_f64(tnk_f64 a, tnk_f64 b) {
+    if (b == 2) return a * a;
+    volatile tnk_f64 base = a, exponent = b;
+    return __builtin_pow(base, exponent);
+}
 TNK_BINARY(tnk_atan2_f64, tnk_f64, __builtin_atan2(a, b))
 
 TNK_PLAIN tnk_f64 tnk_logistic_f64(tnk_f64 x) {
