@@ -28,7 +28,7 @@ TEST(each_stage_shows_its_own_thing) {
         tn_value graph = explained("part", phrase_of("%.*s", (int)strcspn(pass, "\n"), pass).text);
         assert_true(count_in_text(graph, "= while") == 1 && count_in_text(graph, "= call") == 0);
     }
-    assert_int_equal(count_in_text(explained("part", "kernels"), "contract 1 of 16x16x16"), 1);
+    assert_int_equal(count_in_text(explained("part", "kernels"), "while\n"), 1);
     assert_true(count_in_text(explained("part", "memory"), "workspace") > 0);
     assert_int_equal(count_in_text(explained("part", "c"), "bool tnk_main("), 1);
     assert_int_equal(count_in_text(explained("part", "dot"), "digraph"), 1);
