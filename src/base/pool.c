@@ -16,7 +16,7 @@
 
 #include "base/cores.h"
 
-enum { SPIN_NANOSECONDS = 50000, SPINS_PER_CLOCK_READ = 16, CACHE_LINE = 64 };
+enum { SPIN_NANOSECONDS = 150000, SPINS_PER_CLOCK_READ = 16, CACHE_LINE = 64 };
 
 /* A share is one word, so that one exchange claims a chunk: the size of its team, and the first and the end of its
  * chunks. Whoever claims one holds the current run open, and only then reads what that run is. */

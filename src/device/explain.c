@@ -18,9 +18,12 @@ static bool run_profiled(Program *program, const Explanation *explanation) {
     const Graph *graph = explanation->staged->graph;
     Values inputs = values_of_leaves(TN_LIST(explanation->args, value_share(explanation->staged->captures)));
     Tensor **tensors = inputs.at ? SCOPE_ARRAY(Tensor *, inputs.count + graph->results.count) : NULL;
-    for (int i = 0; tensors && i < inputs.count; i++)
-        if (!(tensors[i] = (Tensor *)value_object(value_take(value_concrete("tn_explain's profile", inputs.at[i])))))
+    for (int i = 0; tensors && i < inputs.count; i++) {
+        const Tensor *given = (Tensor *)value_object(value_take(value_concrete("tn_explain's profile", inputs.at[i])));
+        /* A view is never given away, so every run sees the same data. */
+        if (!given || !(tensors[i] = (Tensor *)value_object(value_take(tensor_view(&given->shape, given->data, NULL)))))
             return false;
+    }
     const NativeCode *code = (const NativeCode *)program->code;
     for (int run = 0; run <= PROFILED_RUNS; run++) {
         if (!tensors || !program_call(program, graph, tensors, tensors + inputs.count)) return false;
@@ -30,8 +33,16 @@ static bool run_profiled(Program *program, const Explanation *explanation) {
     return true;
 }
 
+static Program *blank_program(const Explanation *explanation) {
+    const Staged *staged = explanation->staged;
+    Program *program = (Program *)value_object(value_take(program_new()));
+    return program && program_pair_donors(program, staged->graph, staged->arguments, explanation->options->donate)
+               ? program
+               : NULL;
+}
+
 static bool explain_profile(Explanation *explanation) {
-    Program *program = (Program *)value_object(value_take(program_new())); /* no donors, since it runs repeatedly */
+    Program *program = blank_program(explanation);
     if (!program || !native_compile(program, explanation->staged->graph, explanation->options, true) ||
         !run_profiled(program, explanation))
         return false;
@@ -43,12 +54,10 @@ static bool explain_profile(Explanation *explanation) {
 }
 
 static bool explain_plan(Explanation *explanation, const char *stage) {
-    const Staged *staged = explanation->staged;
-    Program *program = (Program *)value_object(value_take(program_new()));
-    if (!program || !program_pair_donors(program, staged->graph, staged->arguments, explanation->options->donate))
-        return false;
+    const Program *program = blank_program(explanation);
+    if (!program) return false;
     Target target = native_target(program, explanation->options);
-    Plan *plan = (Plan *)value_object(value_take(pipeline_plan(staged->graph, &target)));
+    Plan *plan = (Plan *)value_object(value_take(pipeline_plan(explanation->staged->graph, &target)));
     if (!plan) return false;
     if (strcmp(stage, "kernels") == 0) plan_print_steps(&explanation->text, plan, NULL);
     if (strcmp(stage, "memory") == 0) plan_print_memory(&explanation->text, plan);

@@ -135,6 +135,34 @@ static void a_loop_packs_once_and_accumulates_in_place(void **state) {
     assert_true(plan_has(recurrence, args, NULL, "packed"));
 }
 
+static tn_value running_product(tn_value args, void *data) {
+    (void)data;
+    tn_value product = tn_mul(tn_at(args, 0), tn_at(args, 1));
+    return TN_LIST(product, tn_neg(product));
+}
+
+static tn_value stacked_steps(tn_value args, void *data) {
+    return tn_at(tn_scan(tn_fn(running_product, data), tn_at(args, 0), tn_at(args, 1)), 1);
+}
+
+static void a_scan_does_not_clear_the_stack_that_it_fills(void **state) {
+    (void)state;
+    /* The test, the counter, the product and the write. */
+    assert_int_equal(
+        compile_and_check(stacked_steps, TN_LIST(noise(0, TN_DIMS(70)), noise(1, TN_DIMS(30, 70))), 0).kernel_count, 4);
+}
+
+static tn_value part_of_a_product(tn_value args, void *data) {
+    (void)data;
+    return tn_slice_axis(tn_slice_axis(tn_matmul(tn_at(args, 0), tn_at(args, 1)), 5, 90, 2, 2), 1, 3, 1, 0);
+}
+
+static void only_the_used_part_of_a_product_is_computed(void **state) {
+    (void)state;
+    tn_value args = TN_LIST(noise(0, TN_DIMS(3, 40, 50)), noise(1, TN_DIMS(3, 50, 100)));
+    assert_int_equal(compile_and_check(part_of_a_product, args, 1e-5).kernel_count, 1);
+}
+
 static tn_value write_row(tn_value args, void *data) {
     (void)data;
     tn_value starts = TN_LIST(tn_at(args, 2), tn_at(args, 2));
@@ -190,6 +218,8 @@ int main(void) {
         cmocka_unit_test(attention_scores_stay_in_tiles),
         cmocka_unit_test(transposes_fold_into_a_product),
         cmocka_unit_test(a_loop_packs_once_and_accumulates_in_place),
+        cmocka_unit_test(a_scan_does_not_clear_the_stack_that_it_fills),
+        cmocka_unit_test(only_the_used_part_of_a_product_is_computed),
         cmocka_unit_test(a_donated_tensor_is_updated_where_it_lies),
         cmocka_unit_test(donation_spares_what_others_can_see),
     };

@@ -176,6 +176,9 @@ static void write_step(Writer *writer, const Step *step) {
         from = address_of(writer, step->operands.at[0].buffer);
         to = address_of(writer, step->operands.at[1].buffer);
     }
+    /* Braces end the life of the list of arguments, which spares the C compiler much work. */
+    bool has_arguments = step->kind == STEP_KERNEL || step->kind == STEP_CALL || step->kind == STEP_TILES;
+    if (has_arguments) text_add(writer->out.text, " {");
     switch (step->kind) {
     case STEP_KERNEL: write_kernel_call(writer, step); break;
     case STEP_CALL: write_library_call(writer, step); break;
@@ -191,6 +194,7 @@ static void write_step(Writer *writer, const Step *step) {
         text_printf(writer->out.text, ", %" PRId64 ");", step->rows / step->run_rows * tiles_per_run(step));
         break;
     }
+    if (has_arguments) text_add(writer->out.text, " }");
     if (writer->profiles && step->kind != STEP_LOOP && step->kind != STEP_CASE)
         emit_line(&writer->out, "run->mark(run, %d);", step->number);
 }

@@ -5,6 +5,8 @@
 #include "compile/graph/rewrite.h"
 
 tn_value lower_contraction(const Node *node, const tn_value *operands);
+/* A dot computes only the part of it that is used. */
+tn_value lower_slice(const Node *node, const tn_value *operands);
 tn_value lower_reduce(const Node *node, const tn_value *operands);
 tn_value lower_window(const Node *node, const tn_value *operands);
 tn_value lower_cumulative(const Node *node, const tn_value *operands);

@@ -29,3 +29,37 @@ tn_value lower_contraction(const Node *node, const tn_value *operands) {
     tn_value lhs = op_convert(operands[0], op.dtype), rhs = op_convert(operands[1], op.dtype);
     return op_convert(op.prim == PRIM_DOT ? BIND(&op, lhs, rhs) : convolve(op, lhs, rhs), result->dtype);
 }
+
+/* Narrows one side of a dot to a slice's bounds on the result's axes from `*next` on, which that side gives. */
+static tn_value slice_side(tn_value side, tn_ints batch, tn_ints contracting, const Op *slice, int *next) {
+    int rank = tn_rank(side);
+    if (rank < 0) return side;
+    Axes starts = axes_from(ints_zeros(rank)), limits = axes_from(tn_dims_of(side)),
+         strides = axes_from(ints_ones(rank));
+    for (int axis = 0; axis < rank; axis++) {
+        if (ints_contain(contracting, axis)) continue;
+        int from = ints_contain(batch, axis) ? ints_find(batch, axis) : (*next)++;
+        starts.at[axis] = slice->slice.starts.at[from];
+        limits.at[axis] = slice->slice.limits.at[from];
+        strides.at[axis] = slice->slice.strides.at[from];
+    }
+    return op_slice(side, axes_ints(&starts), axes_ints(&limits), axes_ints(&strides));
+}
+
+/* Whether nothing else needs the dot at the start of this chain of slices. */
+static bool is_only_use(const Node *slice) {
+    const Var *source = slice->operands[0];
+    while (source->uses == 1 && var_made_by(source, PRIM_SLICE)) source = source->node->operands[0];
+    return source->uses == 1 && var_made_by(source, PRIM_DOT);
+}
+
+tn_value lower_slice(const Node *node, const tn_value *operands) {
+    const Var *lowered = value_var(operands[0]);
+    const Node *dot = lowered ? var_made_by(lowered, PRIM_DOT) : NULL;
+    if (!dot || !is_only_use(node)) return (tn_value){0};
+    const struct Dot *axes = &dot->op.dot;
+    int next = axes->lhs_batch.count;
+    tn_value lhs = slice_side(value_operand(operands[0], 0), axes->lhs_batch, axes->lhs_contracting, &node->op, &next);
+    tn_value rhs = slice_side(value_operand(operands[0], 1), axes->rhs_batch, axes->rhs_contracting, &node->op, &next);
+    return BIND(&dot->op, lhs, rhs);
+}

@@ -132,6 +132,9 @@ tn_value lower_window(const Node *node, const tn_value *operands) {
 }
 
 tn_value lower_cumulative(const Node *node, const tn_value *operands) {
-    if (node->results->shape.dims[node->op.cumulative.axis] == 1) return operands[0];
+    const Shape *shape = &node->results->shape;
+    bool is_sum = graph_binary_prim(node->op.regions[0]) == PRIM_ADD; /* which starts from 0, and 0 + -0 is +0 */
+    if (shape->dims[node->op.cumulative.axis] == 1)
+        return is_sum ? op_binary(PRIM_ADD, operands[0], op_fill(operands[1], shape_dims(shape))) : operands[0];
     return accumulates_wide(node) ? bind_widened(node, operands, bind_op) : unchanged;
 }

@@ -17,6 +17,14 @@ const Var *value_var(tn_value value) {
     return object && object->kind == OBJECT_TRACER ? ((const Tracer *)object)->var : NULL;
 }
 
+tn_value value_operand(tn_value value, int index) {
+    const Tracer *result = (const Tracer *)value_peek(value);
+    Var *var = result->var->node->operands[index];
+    Tracer *operand = tracer_new(&(Trace){.id = result->trace_id}, &var->shape, NULL, NULL);
+    if (operand) operand->var = var;
+    return value_take(operand);
+}
+
 const Tensor *var_splat(const Var *var) {
     const Node *broadcast = var_made_by(var, PRIM_BROADCAST);
     const Tensor *literal = var_literal(broadcast ? broadcast->operands[0] : var);

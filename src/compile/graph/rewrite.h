@@ -24,6 +24,8 @@ Staged *rewrite_callback(int count, Var *const *like, tn_callback *callback, voi
 
 /* For rules: the variable behind a value of a graph that is being built, or NULL. */
 const Var *value_var(tn_value value);
+/* An operand of the node that gives such a value. */
+tn_value value_operand(tn_value value, int index);
 /* The literal whose first element fills the variable, or NULL. */
 const Tensor *var_splat(const Var *var);
 const Tensor *value_splat(tn_value value);

@@ -105,13 +105,13 @@ static bool note_block(Planner *planner, const Block *block) {
             continue;
         }
         if (!note_reads(planner, step, 0, step->first)) return false;
+        bool is_marker = step->kind == STEP_COPY && step->operands.at[0].buffer == step->operands.at[1].buffer;
         bool is_scalar = step->kind == STEP_COPY || (step->kind == STEP_KERNEL && !kernel_has_loops(step->kernel));
         for (int i = 0; i < step->operands.count; i++) {
             const Operand *operand = &step->operands.at[i];
             planner->lives[operand->buffer].in_loop |= planner->depth > 0;
             planner->lives[operand->buffer].escapes |= !is_scalar;
-            if (operand->writes && !operand->reads && !step_is_idle(planner->plan, step) &&
-                !note_write(planner, operand->buffer, step->first))
+            if (operand->writes && !operand->reads && !is_marker && !note_write(planner, operand->buffer, step->first))
                 return false;
         }
     }

@@ -55,7 +55,7 @@ bool step_is_idle(const Plan *plan, const Step *step) {
     if (step->kind == STEP_KERNEL) return !step->operands.count;
     if (step->kind != STEP_COPY) return false;
     int from = step->operands.at[0].buffer, to = step->operands.at[1].buffer;
-    return plan_owner(plan, from) == plan_owner(plan, to) || !plan->buffers.at[to].bytes;
+    return plan_owner(plan, from) == plan_owner(plan, to) || !plan->buffers.at[from].bytes;
 }
 
 tnk_axis *product_axes(const Product *product, int kind) {

@@ -1,6 +1,8 @@
 /* Turns a graph into steps: control flow, updates in place, and the order of everything else. */
 #include "compile/plan/schedule.h"
 
+#include "compile/graph/counter.h"
+
 static bool schedule_graph(Plan *plan, Block *block, Preheader preheader, const Graph *graph, const int *inputs,
                            int *outputs);
 
@@ -94,7 +96,9 @@ static bool fill_loop(Schedule *schedule, const Node *node, Step *loop, int *buf
     Preheader preheader = {schedule->block, plan->buffers.count};
     int *state = buffers + node->op.constant_count, condition;
     for (int i = 0; i < node->result_count; i++) {
-        int first = state[i];
+        /* A stack of results that the loop fills needs no first value, which a copy from nothing stands for. */
+        bool is_blank = loop_overwrites(node, (int)node->op.constant_count + i);
+        int first = is_blank ? plan_add_buffer(plan, HOME_WORKSPACE, TN_BOOL, 0) : state[i];
         state[i] = schedule_new_buffer(schedule, &node->results[i]);
         if (!plan_add_copy(plan, schedule->block, first, state[i])) return false;
         plan->buffers.at[state[i]].state_of = loop;

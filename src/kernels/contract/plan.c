@@ -222,7 +222,7 @@ static void tnk_split_tiles(tnk_contraction *plan, int64_t pieces, double cycles
         plan->n_parts = n_parts;
     }
     /* Finer parts, where they cost next to nothing. */
-    if (plan->n_parts > 1) plan->n_parts = tnk_larger(plan->n_parts, n_blocks / plan->n_parts * plan->n_parts);
+    plan->n_parts = tnk_larger(plan->n_parts, n_blocks / plan->n_parts * plan->n_parts);
     while (plan->m_parts * plan->n_parts < 2 * TNK_TASKS_PER_THREAD * pieces && plan->m.total / plan->m_parts >= 1024)
         plan->m_parts *= 2;
 }
