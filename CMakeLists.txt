@@ -23,6 +23,7 @@ endif()
 if(TENON_SANITIZE)
   add_compile_options(-fsanitize=${TENON_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${TENON_SANITIZE})
+  add_compile_definitions(TENON_SANITIZED)
 endif()
 
 include(GNUInstallDirs)

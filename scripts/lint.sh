@@ -28,4 +28,4 @@ for_files '*.py' "$tools/bin/ruff" check --no-cache
 for_files '*.py' "$tools/bin/ruff" format --no-cache --check
 for_files '*.py' printf '%s\0' | grep -zv '^\./tests/' | xargs -0 -r "$tools/bin/mypy" --cache-dir "$build/mypy-cache"
 
-for_files '*.c' -n 4 -P "$jobs" clang-tidy --quiet -p "$build" --extra-arg=-fno-caret-diagnostics
+for_files '*.c' -n 1 -P "$jobs" clang-tidy --quiet -p "$build" --extra-arg=-fno-caret-diagnostics

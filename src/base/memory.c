@@ -81,7 +81,7 @@ __attribute__((constructor)) static void guard_spares_at_fork(void) {
 }
 
 static bool is_reused(size_t bytes) {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef TENON_SANITIZED
     (void)bytes;
     return false; /* reuse would hide a use after free */
 #else

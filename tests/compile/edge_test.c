@@ -31,7 +31,7 @@ TEST(a_lone_function_gets_the_helpers_that_macros_name) {
     assert_function_in_every_mode(binary_function(tn_atan2), TN_LIST(ones, ones), tn_full_like(ones, M_PI_4), 1e-7);
 }
 
-CALLBACK(sums_of_one_term) { return TN_LIST(tn_sum(args, TN_AXES(1)), tn_sum(args, TN_AXES(0))); }
+CALLBACK(sums_of_one_term) { return TN_LIST(tn_sum(args, TN_AXES(1)), tn_sum(args, TN_AXES(0)), tn_cumsum(args, 1)); }
 
 TEST(sums_of_negative_zeros_have_the_eager_sign) {
     tn_value zeros = tn_neg(tn_zeros(TN_F32, TN_DIMS(40, 1)));

@@ -152,6 +152,38 @@ static void a_scan_does_not_clear_the_stack_that_it_fills(void **state) {
         compile_and_check(stacked_steps, TN_LIST(noise(0, TN_DIMS(70)), noise(1, TN_DIMS(30, 70))), 0).kernel_count, 4);
 }
 
+static tn_value descend(tn_value args, void *matrix) {
+    tn_value hidden = tn_tanh(tn_matmul(*(tn_value *)matrix, tn_at(args, 1)));
+    return tn_mul(tn_matmul(hidden, *(tn_value *)matrix), tn_scalar(0.01));
+}
+
+static tn_value descent(tn_value args, void *data) {
+    (void)data;
+    tn_value matrix = tn_at(args, 0);
+    return tn_fori(tn_int(0), tn_int(3), tn_fn(descend, &matrix), tn_at(args, 1));
+}
+
+static void a_matrix_with_short_rows_is_transposed_before_the_loop(void **state) {
+    (void)state;
+    tn_value args = TN_LIST(noise(0, TN_DIMS(907, 21)), noise(1, TN_DIMS(21)));
+    compile_and_check(descent, args, 1e-4);
+    assert_true(plan_has(descent, args, NULL, "transpose f32[21, 907]"));
+}
+
+static tn_value long_products(tn_value args, void *data) {
+    (void)data;
+    tn_value flat = tn_reshape(args, TN_DIMS(-1)), kernel = tn_reshape(args, TN_DIMS(500, 500, 1, 8));
+    tn_layer_options depthwise = {sizeof depthwise, .groups = 8};
+    return TN_LIST(tn_matmul(flat, flat), tn_conv_with(args, kernel, tn_none(), &depthwise));
+}
+
+static void long_products_stay_accurate(void **state) {
+    (void)state;
+    tn_value tenths = tn_add(tn_zeros(TN_F32, TN_DIMS(1, 500, 500, 8)), tn_scalar(0.1));
+    tn_value expected = TN_LIST(F32S(TN_DIMS(), 20000), tn_add(tn_zeros(TN_F32, TN_DIMS(1, 1, 1, 8)), tn_scalar(2500)));
+    assert_in_every_mode(long_products, NULL, tenths, expected, 1e-5);
+}
+
 static tn_value part_of_a_product(tn_value args, void *data) {
     (void)data;
     return tn_slice_axis(tn_slice_axis(tn_matmul(tn_at(args, 0), tn_at(args, 1)), 5, 90, 2, 2), 1, 3, 1, 0);
@@ -220,6 +252,8 @@ int main(void) {
         cmocka_unit_test(a_loop_packs_once_and_accumulates_in_place),
         cmocka_unit_test(a_scan_does_not_clear_the_stack_that_it_fills),
         cmocka_unit_test(only_the_used_part_of_a_product_is_computed),
+        cmocka_unit_test(a_matrix_with_short_rows_is_transposed_before_the_loop),
+        cmocka_unit_test(long_products_stay_accurate),
         cmocka_unit_test(a_donated_tensor_is_updated_where_it_lies),
         cmocka_unit_test(donation_spares_what_others_can_see),
     };

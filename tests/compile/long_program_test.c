@@ -5,7 +5,12 @@
 #include "support/callbacks.h"
 #include "value/handle.h"
 
-enum { STACK_BYTES = 1 << 20, SIDE = 12 };
+#ifdef TENON_SANITIZED
+enum { STACK_BYTES = 8 << 20 }; /* a sanitizer pads every frame */
+#else
+enum { STACK_BYTES = 1 << 20 };
+#endif
+enum { SIDE = 12 };
 
 /* Each link is about two operations, and keeps whole numbers whole and small. */
 typedef tn_value Link(tn_value x, tn_value y, int number);

@@ -105,12 +105,31 @@ static const char *narrow_name(tn_dtype dtype) {
         .name;
 }
 
+/* Every other element, or a run backwards, from loads that stay between the first lane's element and the last's. */
+static void emit_shuffled_load(Emitter *emitter, const Expr *load) {
+    int lanes = emitter->lanes;
+    bool is_backwards = index_stride(load->args[0], emitter->nest->vector_loop) < 0;
+    text_add(emitter->text, "TNK_SHUFFLE_TWO(tnk_i32v");
+    for (int half = 0; half < 2; half++) {
+        text_add(emitter->text, ", (tnk_u32v)*(tnk_memory *)(&");
+        emit_element(emitter, (int)load->number, load->dtype, load->args[0], "0");
+        text_printf(emitter->text, " + %d)", is_backwards ? 1 - lanes : half * (lanes - 1));
+    }
+    for (int lane = 0; lane < lanes; lane++)
+        text_printf(emitter->text, ", %d", is_backwards ? lanes - 1 - lane : 2 * lane + (2 * lane >= lanes));
+    text_add(emitter->text, ")");
+}
+
 static void emit_vector_load(Emitter *emitter, const Expr *load) {
     Text *text = emitter->text;
     tn_dtype dtype = load->dtype;
     int bytes = dtypes[dtype].bytes;
     bool is_whole = fills_vector(emitter, dtype);
     text_printf(text, "%s(tnk_%sv)", dtype == TN_BOOL ? "-" : "", register_name(dtype));
+    if (is_whole && load_is_shuffled(load, emitter->nest->vector_loop)) {
+        emit_shuffled_load(emitter, load);
+        return;
+    }
     if (!is_contiguous(emitter, load->args[0]) || (bytes < 4 && !is_whole)) {
         for (int lane = 0; lane < emitter->lanes; lane++) {
             text_add(text, lane ? ", " : "{");

@@ -1,8 +1,9 @@
 /* Unrolls short loops. From the others it removes the state that never changes or is never used, and hoists the work
  * that is the same in every turn. */
+#include "compile/graph/counter.h"
 #include "compile/graph/rewrite.h"
 
-enum { MAX_UNROLLED_TURNS = 8, MAX_UNROLLED_NODES = 800, SMALL_ELEMENTS = 64 };
+enum { MAX_UNROLLED_TURNS = 8, MAX_UNROLLED_NODES = 800, SMALL_ELEMENTS = 64, MAX_SHORT_ROW = 48 };
 
 typedef struct {
     const Node *node;
@@ -19,19 +20,10 @@ static const Var *next_value(const WhileLoop *loop, int operand) {
 
 /* The number of turns, where a counter goes up by a constant from a constant to a constant; else -1. */
 static int64_t turn_count(const WhileLoop *loop) {
-    const Node *test = var_made_by(loop->condition->results.at[0], PRIM_LT);
-    if (!test || loop->condition->has_effects || test->operands[0]->node) return -1;
-    int counter = test->operands[0]->index;
-    if (counter < loop->constant_count || !dtype_is(test->operands[0]->shape.dtype, CLASS_INTEGER)) return -1;
-    const Node *step = var_made_by(next_value(loop, counter), PRIM_ADD);
-    const Tensor *start = value_splat(loop->operands[counter]), *limit = var_literal(test->operands[1]);
-    if (!step || step->operands[0] != loop->body->parameters.at[counter] || !start || !limit) return -1;
-    const Tensor *stride = var_literal(step->operands[1]);
-    int64_t span;
-    if (!stride || tensor_int(stride, 0) != 1 || tensor_int(limit, 0) == INT64_MAX ||
-        __builtin_sub_overflow(tensor_int(limit, 0), tensor_int(start, 0), &span))
-        return -1;
-    return max_of(span, 0);
+    int64_t limit, span;
+    int counter = loop_counter(&loop->node->op, &limit);
+    const Tensor *start = counter < 0 ? NULL : value_splat(loop->operands[counter]);
+    return !start || __builtin_sub_overflow(limit, tensor_int(start, 0), &span) ? -1 : max_of(span, 0);
 }
 
 /* Unrolling pays where the turns can then fuse with each other. */
@@ -121,6 +113,30 @@ static bool is_worth_hoisting(const Region *region, const Node *node) {
     return worth;
 }
 
+/* Which operand of a matrix-vector product is an invariant matrix with many short rows, or -1. Its columns fill vectors
+ * better, so it is transposed before the loop. */
+static int matrix_to_transpose(const Node *node, const tn_value *outer_operands) {
+    for (int side = 0; node->op.prim == PRIM_DOT && side < 2; side++) {
+        const Shape *matrix = &node->operands[side]->shape;
+        tn_ints contracting = side ? node->op.dot.rhs_contracting : node->op.dot.lhs_contracting;
+        if (outer_operands[side].bits && matrix->rank == 2 && node->operands[!side]->shape.rank == 1 &&
+            ints_equal(contracting, TN_INTS(1)) && matrix->dims[1] <= MAX_SHORT_ROW &&
+            matrix->dims[0] > SMALL_ELEMENTS && !var_made_by(node->operands[side], PRIM_TRANSPOSE))
+            return side;
+    }
+    return -1;
+}
+
+static tn_value multiply_by_columns(const Region *region, const Node *node, int side, tn_value matrix,
+                                    tn_value vector) {
+    Trace *inside = trace_switch(region->outside);
+    tn_value columns = op_transpose(matrix, TN_AXES(1, 0));
+    trace_switch(inside);
+    Op dot = node->op;
+    dot.dot.lhs_contracting = dot.dot.rhs_contracting = ints_zeros(1);
+    return side ? BIND(&dot, vector, columns) : BIND(&dot, columns, vector);
+}
+
 static tn_value hoist_or_keep(const Node *node, const tn_value *operands, void *data) {
     const Region *region = data;
     Prim prim = node->op.prim;
@@ -132,6 +148,8 @@ static tn_value hoist_or_keep(const Node *node, const tn_value *operands, void *
         outer_operands[i] = region->invariant[node->operands[i]->id];
         is_invariant &= outer_operands[i].bits != 0;
     }
+    int side = is_invariant ? -1 : matrix_to_transpose(node, outer_operands);
+    if (side >= 0) return multiply_by_columns(region, node, side, outer_operands[side], operands[!side]);
     if (!is_invariant) return optimize_loops(node, operands, (void *)region->loop->pass);
     Trace *inside = trace_switch(region->outside);
     Values results = bind_all(&node->op, node->operand_count, outer_operands);

@@ -5,6 +5,8 @@
 #include "compile/loop/domain.h"
 
 enum { MAX_REDUCED_TOGETHER = 16, MAX_SELECT_WINDOW = 256 };
+/* A product with more terms than this stays accurate by adding them in double precision. */
+enum { MAX_NARROW_TERMS = 1024 };
 
 /* Where a variable's elements are in memory, and from which step of its block on. */
 typedef struct {

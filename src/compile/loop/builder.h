@@ -63,6 +63,9 @@ void apply_region(Builder *builder, const Graph *region, Expr *const *arguments,
 void reduction_start(Builder *builder, const Node *node, Expr **accumulators);
 void reduction_add(Builder *builder, const Node *node, Expr *a, Expr *b, Expr **accumulators);
 
+/* That term alone, for a reduction of one operand or a product. */
+Expr *reduction_term(Builder *builder, const Node *node, Expr *a, Expr *b);
+
 /* Adds a statement's stores to the nest. `coordinates` has one for each looped axis of the fusion's domain. */
 void build_statement(Builder *builder, const Statement *statement, const Coordinates *coordinates);
 

@@ -5,6 +5,7 @@
 
 /* Past this, what is being computed goes to a kernel of its own. */
 enum { MAX_EXPRS = 4000 };
+enum { MIN_SPLIT_TERMS = 8 };
 
 void builder_wish(Builder *builder, Wish wish) {
     if (builder->exprs->stopped) return;
@@ -113,7 +114,15 @@ void reduction_add(Builder *builder, const Node *node, Expr *a, Expr *b, Expr **
     else *accumulators = expr_binary(exprs, PRIM_ADD, *accumulators, expr_binary(exprs, PRIM_MUL, left, right));
 }
 
-/* A reduction of a few terms, spelt out. */
+Expr *reduction_term(Builder *builder, const Node *node, Expr *a, Expr *b) {
+    Expr *term = element_of(builder, node->operands[0], a);
+    return node->op.region_count
+               ? term
+               : expr_binary(builder->exprs, PRIM_MUL, term, element_of(builder, node->operands[1], b));
+}
+
+/* A reduction of a few terms, spelt out. A longer sum runs as two chains, so that it waits on half as many additions.
+ */
 static Expr *reduced(Builder *builder, const Var *var, Expr *index) {
     Exprs *exprs = builder->exprs;
     Domain domain;
@@ -128,6 +137,8 @@ static Expr *reduced(Builder *builder, const Var *var, Expr *index) {
         index = division.rest;
     }
     reduction_start(builder, var->node, accumulators);
+    bool is_sum = !var->node->op.region_count || graph_binary_prim(var->node->op.regions[0]) == PRIM_ADD;
+    Expr *odd_terms = NULL;
     for (int64_t term = 0, count = domain_size(&domain, KINDS_REDUCED); term < count; term++) {
         int64_t a_offset = 0, b_offset = 0, rest = term;
         for (int i = domain.count - 1; i >= 0; i--) {
@@ -137,10 +148,13 @@ static Expr *reduced(Builder *builder, const Var *var, Expr *index) {
             b_offset += rest % axis->size * axis->b;
             rest /= axis->size;
         }
-        reduction_add(builder, var->node, index_offset(exprs, a, a_offset), index_offset(exprs, b, b_offset),
-                      accumulators);
+        Expr *left = index_offset(exprs, a, a_offset), *right = index_offset(exprs, b, b_offset);
+        if (!is_sum || count < MIN_SPLIT_TERMS || term % 2 == 0)
+            reduction_add(builder, var->node, left, right, accumulators);
+        else if (odd_terms) reduction_add(builder, var->node, left, right, &odd_terms);
+        else odd_terms = reduction_term(builder, var->node, left, right);
     }
-    return accumulators[var->index];
+    return odd_terms ? expr_binary(exprs, PRIM_ADD, *accumulators, odd_terms) : accumulators[var->index];
 }
 
 /* start + offset, clamped. `in_range` turns false where that changes it. */

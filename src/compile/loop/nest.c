@@ -72,6 +72,12 @@ bool kernel_can_overwrite(const Kernel *kernel, int input, int output) {
     return !kernel->updates;
 }
 
+bool load_is_shuffled(const Expr *load, int loop) {
+    if (loop < 0 || dtypes[load->dtype].bytes != 4 || index_is_irregular(load->args[0], loop)) return false;
+    int64_t stride = index_stride(load->args[0], loop);
+    return stride == 2 || stride == -1;
+}
+
 int prim_cost(Prim prim) {
     switch (prim) {
     case PRIM_DIV:

@@ -74,6 +74,8 @@ int nest_level(const Nest *nest, const Expr *expr);
 int64_t nest_turns(const Nest *nest, int loop);
 /* Whether the kernel may write `output` over `input`. */
 bool kernel_can_overwrite(const Kernel *kernel, int input, int output);
+/* Whether the lanes along a loop can be loaded by shuffling contiguous vectors. */
+bool load_is_shuffled(const Expr *load, int loop);
 /* Roughly how many instructions one operation takes. */
 int prim_cost(Prim prim);
 

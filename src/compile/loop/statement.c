@@ -73,6 +73,15 @@ static Prim lane_combiner(const Node *node) {
     return prim == PRIM_ADD || prim == PRIM_MAX ? PRIM_OR : prim == PRIM_MUL || prim == PRIM_MIN ? PRIM_AND : prim;
 }
 
+static void accumulate_wide(Builder *builder, const Node *node, Expr *a, Expr *b, Expr *c) {
+    Exprs *exprs = builder->exprs;
+    tn_dtype dtype = node->op.dtype, wide = dtype == TN_F32 ? TN_F64 : TN_C128;
+    Expr *current = new_accumulator(builder, expr_integer(exprs, wide, 0), PRIM_ADD);
+    Expr *term = expr_convert(exprs, reduction_term(builder, node, a, b), wide);
+    Expr *total = close_accumulator(builder, current, expr_binary(exprs, PRIM_ADD, current, term));
+    store(builder, buffer_of(builder, node->results), c, expr_convert(exprs, total, dtype), true);
+}
+
 static void accumulate(Builder *builder, const Node *node, Expr *a, Expr *b, Expr *c) {
     Exprs *exprs = builder->exprs;
     Expr *initial[MAX_REDUCED_TOGETHER], *current[MAX_REDUCED_TOGETHER], *next[MAX_REDUCED_TOGETHER];
@@ -105,11 +114,14 @@ static void build_reduction(Builder *builder, const Node *node, const Coordinate
         c = index_add(exprs, c, coordinates->at[i], domain.at[i].c);
     }
     DomainAxis last = looped < domain.count ? domain.at[looped] : (DomainAxis){.size = 1};
+    bool is_wide = !node->op.region_count && dtypes[node->op.dtype].real == TN_F32 &&
+                   domain_size(&domain, KINDS_REDUCED) > MAX_NARROW_TERMS;
     for (int64_t i = 0; i < last.size; i++) {
         if (node->op.prim == PRIM_CUMULATIVE) build_cumulative(builder, node, index_offset(exprs, a, i * last.a));
         else
-            accumulate(builder, node, index_offset(exprs, a, i * last.a), index_offset(exprs, b, i * last.b),
-                       index_offset(exprs, c, i * last.c));
+            (is_wide ? accumulate_wide : accumulate)(builder, node, index_offset(exprs, a, i * last.a),
+                                                     index_offset(exprs, b, i * last.b),
+                                                     index_offset(exprs, c, i * last.c));
     }
 }
 

@@ -85,7 +85,7 @@ static double access_cost(const Expr *index, int loop, double lanes) {
 
 static double expr_cost(const Expr *expr, int loop, double lanes) {
     switch (expr->kind) {
-    case EXPR_LOAD: return access_cost(expr->args[0], loop, lanes);
+    case EXPR_LOAD: return load_is_shuffled(expr, loop) && lanes >= 4 ? 4 : access_cost(expr->args[0], loop, lanes);
     case EXPR_APPLY:
         return varies(expr, loop) && !expr_has_vector_form(expr) ? lanes * (prim_cost(expr->prim) + 2)
                                                                  : prim_cost(expr->prim);
@@ -165,13 +165,24 @@ static double longest_chain(const Nest *nest) {
     return longest;
 }
 
+static double innermost_cost(const Nest *nest) {
+    double cost = 0;
+    for (int id = 0; id < nest->exprs.all.count; id++) {
+        const Expr *expr = nest->exprs.all.at[id];
+        if (expr->is_live && nest_level(nest, expr) == nest->depth)
+            cost += expr_cost(expr, nest->vector_loop, nest->lanes);
+    }
+    return cost;
+}
+
 /* Several vectors a turn overlap their latencies and fill whole cache lines, but cost compile time. */
 static int wanted_copies(const Nest *nest, double body) {
     double chain = longest_chain(nest);
     bool is_one_chain = chain >= 16 && chain >= 0.4 * body;
     if (nest->depth == nest->parallel_depth)
         return is_one_chain && body <= 48 ? 4 : (is_one_chain && body <= 200) || body <= 6 ? 2 : 1;
-    if (body <= 4 && nest->loops[nest->vector_loop].kind == AXIS_PARALLEL) return MAX_COPIES;
+    if (nest->loops[nest->vector_loop].kind == AXIS_PARALLEL && innermost_cost(nest) <= 4 && body <= 120)
+        return body <= 12 ? MAX_COPIES : 4;
     return body <= 16 || (is_one_chain && body <= 32) ? 4 : body <= 48 || (is_one_chain && body <= 200) ? 2 : 1;
 }
 

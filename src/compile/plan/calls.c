@@ -3,7 +3,7 @@
 #include "ir/contraction.h"
 #include "kernels/sort.h"
 
-enum { MIN_PACKED_ROWS = 3, MIN_PACKED_COLUMNS = 8, MAX_SHORT_DOT = 48 };
+enum { MIN_PACKED_ROWS = 3, MIN_PACKED_COLUMNS = 8 };
 
 typedef struct {
     int buffer;
@@ -44,13 +44,12 @@ static bool has_columns(const Product *product, int kind) {
     return false;
 }
 
-/* Where packing B costs nothing, tiles beat the methods that read it where it lies, except at long dot products. */
+/* Where packing B costs nothing, tiles beat the methods that read it where it lies. */
 static bool gains_from_packed_b(const Schedule *schedule, const Product *product, int b) {
-    const tnk_axis *depth = product_axes(product, TNK_K);
-    bool has_short_dots = product->counts[TNK_K] == 1 && depth->b == 1 && depth->size <= MAX_SHORT_DOT;
+
     int64_t rows = 1;
     for (int i = 0; i < product->counts[TNK_M]; i++) rows *= product_axes(product, TNK_M)[i].size;
-    return (rows >= MIN_PACKED_ROWS || has_short_dots) && has_columns(product, TNK_N) && is_invariant(schedule, b);
+    return rows >= MIN_PACKED_ROWS && has_columns(product, TNK_N) && is_invariant(schedule, b);
 }
 
 /* Packs, before the loop, an operand that no turn changes. */

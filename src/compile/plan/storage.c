@@ -9,8 +9,11 @@ enum {
     MAX_UNROLLED_TERMS = 16,
     MAX_UNROLLED_WORK = 256,
     MIN_LIBRARY_PRODUCTS = 512,
-    MAX_DENSE_LOOP_PRODUCTS = 16384, /* where the result and an operand share a contiguous axis */
-    CHEAP_WORK = 3,                  /* computed again by each user */
+    /* Where the result and an operand share a contiguous axis, loops do as well up to these sizes, and they fuse. */
+    MAX_DENSE_LOOP_PRODUCTS = 16384,
+    MAX_DENSE_MATRIX_VECTOR = 49152,
+    MAX_DENSE_LOOP_TERMS = 256,
+    CHEAP_WORK = 3, /* computed again by each user */
     CHEAP_STREAMS = 2,
     SMALL_REPEAT = 4, /* a broadcast that may compute its operand this many times */
     MAX_SITE_NODES = 400,
@@ -69,10 +72,12 @@ static bool suits_library(const Node *node) {
     double products = (double)sizes[TNK_M] * (double)sizes[TNK_N] * (double)sizes[TNK_K];
     bool is_depthwise =
         node->op.prim == PRIM_CONVOLUTION && sizes[TNK_BATCH] > 1 && min_of(sizes[TNK_M], sizes[TNK_N]) <= 2;
-    if (products * (double)sizes[TNK_BATCH] <= MAX_DENSE_LOOP_PRODUCTS && has_dense_columns(node, &domain))
+    double dense_limit = min_of(sizes[TNK_M], sizes[TNK_N]) == 1 ? MAX_DENSE_MATRIX_VECTOR : MAX_DENSE_LOOP_PRODUCTS;
+    if (products * (double)sizes[TNK_BATCH] <= dense_limit && sizes[TNK_K] <= MAX_DENSE_LOOP_TERMS &&
+        has_dense_columns(node, &domain))
         return false;
-    return products >= MIN_LIBRARY_PRODUCTS && sizes[TNK_K] > 1 && max_of(sizes[TNK_M], sizes[TNK_N]) >= 4 &&
-           !is_depthwise;
+    return products >= MIN_LIBRARY_PRODUCTS && sizes[TNK_K] > 1 &&
+           (max_of(sizes[TNK_M], sizes[TNK_N]) >= 4 || sizes[TNK_K] > MAX_NARROW_TERMS) && !is_depthwise;
 }
 
 static Role role_of_reduction(const Analysis *analysis, const Node *node) {

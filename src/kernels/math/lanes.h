@@ -26,10 +26,11 @@ typedef uint16_t tnk_u16_memory __attribute__((vector_size(2 * TNK_LANES), align
 #endif
 
 #ifdef __clang__
-#define TNK_SHUFFLE(Mask, v, ...) __builtin_shufflevector(v, v, __VA_ARGS__)
+#define TNK_SHUFFLE_TWO(Mask, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define TNK_SHUFFLE(Mask, v, ...) __builtin_shuffle(v, (Mask){__VA_ARGS__})
+#define TNK_SHUFFLE_TWO(Mask, a, b, ...) __builtin_shuffle(a, b, (Mask){__VA_ARGS__})
 #endif
+#define TNK_SHUFFLE(Mask, v, ...) TNK_SHUFFLE_TWO(Mask, v, v, __VA_ARGS__)
 
 /* The first `words` 32-bit words only. The other lanes load as zero, and their memory is not touched. */
 TNK_HOT tnk_u32v tnk_load_part(const void *from, int words) {
