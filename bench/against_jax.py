@@ -61,7 +61,8 @@ class Program:
     @staticmethod
     def write(name: str, parent: Path) -> "Program":
         function, arguments = WORKLOADS[name](Data())
-        inputs, structure = jax.tree.flatten(arguments)
+        inputs = jax.tree.leaves(arguments)
+        structure: Any = jax.tree.structure(arguments)
         flat = jax.jit(
             lambda *leaves: jax.tree.leaves(function(*jax.tree.unflatten(structure, leaves))), keep_unused=True
         )

@@ -92,7 +92,9 @@ static bool is_reused(size_t bytes) {
 static void *remove_spare(int index) {
     struct Spare spare = spares.at[index];
     spares.bytes -= spare.bytes;
-    memmove(spares.at + index, spares.at + index + 1, (size_t)(--spares.count - index) * sizeof spare);
+    spares.count--;
+    for (int i = index; i < spares.count; i++) spares.at[i] = spares.at[i + 1];
+    spares.at[spares.count] = (struct Spare){0};
     return spare.buffer;
 }
 

@@ -8,13 +8,13 @@ void *object_new(size_t bytes, ObjectKind kind, void (*destroy)(Object *self)) {
     return object;
 }
 
-void release(const void *pointer) {
-    Object *object = (Object *)pointer;
-    if (!object) return;
+void release(const void *object) {
+    Object *header = (Object *)object;
+    if (!header) return;
     /* The only owner needs no atomic write. */
-    if (atomic_load_explicit(&object->references, memory_order_acquire) != 1 &&
-        atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) != 1)
+    if (atomic_load_explicit(&header->references, memory_order_acquire) != 1 &&
+        atomic_fetch_sub_explicit(&header->references, 1, memory_order_acq_rel) != 1)
         return;
-    if (object->destroy) object->destroy(object);
-    else memory_free(object);
+    if (header->destroy) header->destroy(header);
+    else memory_free(header);
 }

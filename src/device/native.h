@@ -27,7 +27,7 @@ Target native_target(const Program *program, const tn_jit_options *options);
 bool native_compile(Program *program, const Graph *graph, const tn_jit_options *options, bool profiles);
 
 /* tnk_runtime's `call` and `call_rows`. */
-bool native_call(const tnk_runtime *run, int call, void *const *arrays, tnk_kernel *comparison);
-void native_call_rows(const tnk_runtime *run, int call, void *const *arrays, int64_t begin, int64_t end);
+bool native_call(const tnk_runtime *run, int index, void *const *arrays, tnk_kernel *comparison);
+void native_call_rows(const tnk_runtime *run, int index, void *const *arrays, int64_t begin, int64_t end);
 
 #endif

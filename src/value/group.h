@@ -42,7 +42,7 @@ typedef struct {
     int count;
     tn_value *at;
 } Values;
-Values values_of(const char *operation, tn_value group);
+Values values_of(const char *operation, tn_value value);
 /* The same for the leaves of any value. */
 Values values_of_leaves(tn_value value);
 static inline tn_value values_list(Values values) {

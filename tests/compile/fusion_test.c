@@ -184,6 +184,28 @@ static void long_products_stay_accurate(void **state) {
     assert_in_every_mode(long_products, NULL, tenths, expected, 1e-5);
 }
 
+static tn_value squared_strided_convolution(tn_value args, void *options) {
+    return tn_sum(tn_square(tn_conv_with(tn_at(args, 0), tn_at(args, 1), tn_none(), options)), TN_ALL_AXES);
+}
+
+static void the_gradient_of_a_strided_convolution_skips_zeros(void **state) {
+    (void)state;
+    static const int64_t cases[][5] = {
+        {3, 3, 2, 2, true}, {1, 1, 2, 2, false}, {5, 2, 3, 1, false}, {4, 3, 2, 4, true}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        tn_layer_options options = {sizeof options, .strides = tn_ints_of(2, cases[i] + 2),
+                                    .same_padding = cases[i][4]};
+        tn_function gradient = tn_grad(tn_fn(squared_strided_convolution, &options)), jitted = tn_jit(gradient, NULL);
+        tn_value kernel = tn_mul(noise(1, TN_DIMS(cases[i][0], cases[i][1], 24, 40)), tn_scalar(0.1));
+        tn_value args = TN_LIST(noise(0, TN_DIMS(3, 23, 18, 24)), kernel);
+        assert_non_null(strstr(tn_static_text_of(tn_explain(gradient, args, "kernels", NULL)), "case"));
+        assert_value(tn_call(jitted, args), tn_call(gradient, args), 1e-4);
+        /* Where a weight is infinite, the zeros that it meets give NaNs. */
+        args = tn_set_at(args, 1, tn_div(kernel, tn_convert(tn_iota(TN_I32, tn_dims_of(kernel), 2), TN_F32)));
+        assert_value(tn_is_nan(tn_call(jitted, args)), tn_is_nan(tn_call(gradient, args)), 0);
+    }
+}
+
 static tn_value part_of_a_product(tn_value args, void *data) {
     (void)data;
     return tn_slice_axis(tn_slice_axis(tn_matmul(tn_at(args, 0), tn_at(args, 1)), 5, 90, 2, 2), 1, 3, 1, 0);
@@ -254,6 +276,7 @@ int main(void) {
         cmocka_unit_test(only_the_used_part_of_a_product_is_computed),
         cmocka_unit_test(a_matrix_with_short_rows_is_transposed_before_the_loop),
         cmocka_unit_test(long_products_stay_accurate),
+        cmocka_unit_test(the_gradient_of_a_strided_convolution_skips_zeros),
         cmocka_unit_test(a_donated_tensor_is_updated_where_it_lies),
         cmocka_unit_test(donation_spares_what_others_can_see),
     };

@@ -5,6 +5,7 @@
 #include "compile/graph/rewrite.h"
 
 tn_value lower_contraction(const Node *node, const tn_value *operands);
+tn_value lower_dilation(const Node *node, const tn_value *operands);
 /* A dot computes only the part of it that is used. */
 tn_value lower_slice(const Node *node, const tn_value *operands);
 tn_value lower_reduce(const Node *node, const tn_value *operands);
@@ -14,5 +15,9 @@ tn_value lower_cumulative(const Node *node, const tn_value *operands);
  * top-k's operand is then u32 or u64. */
 tn_value lower_sort(const Node *node, const tn_value *operands);
 tn_value lower_top_k(const Node *node, const tn_value *operands);
+
+/* Bind a convolution on an input that is given its padding and dilation first, or that already has them. */
+tn_value pad_and_convolve(Op op, tn_value input, tn_value kernel);
+tn_value convolve_plainly(Op op, tn_value input, tn_value kernel);
 
 #endif

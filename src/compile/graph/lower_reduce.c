@@ -6,6 +6,9 @@
 /* The most terms in one stage. Along the last axis they spread over at least 8 accumulators. */
 enum { MAX_ROW_TERMS = 2048, MAX_COLUMN_TERMS = 256, ENOUGH_RESULTS = 64, WORTH_SHARING = 1 << 14, MAX_OPERANDS = 8 };
 
+/* Each wide row of an array that is not in cache is a stream, and the hardware prefetches only so many. */
+enum { WIDE_ROW_BYTES = 1024, CACHED_BYTES = 1 << 20, MAX_STREAMED_ROWS = 32 };
+
 static const tn_value unchanged = {0};
 
 static bool accumulates_wide(const Node *node) {
@@ -92,6 +95,8 @@ static tn_value reduce_in_stages(const Op *op, int count, const tn_value *operan
     for (int axis = (int)op->axes.at[op->axes.count - 1] + 1; axis < shape->rank; axis++) trailing *= shape->dims[axis];
     Prim prim = graph_binary_prim(op->regions[0]);
     int64_t longest = trailing == 1 && prim != PRIM_COUNT ? MAX_ROW_TERMS : MAX_COLUMN_TERMS;
+    if (trailing * dtypes[shape->dtype].bytes >= WIDE_ROW_BYTES && shape_bytes(shape) > CACHED_BYTES)
+        longest = MAX_STREAMED_ROWS;
     bool rounds = dtype_is(shape->dtype, CLASS_INEXACT) && prim == PRIM_ADD;
     bool starves = shape_count(shape) >= WORTH_SHARING && (shape_count(shape) / terms < ENOUGH_RESULTS || trailing > 1);
     bool associates = prim == PRIM_COUNT ? region_is_elementwise(op->regions[0]) : prim_commutes(prim);

@@ -53,10 +53,10 @@ typedef struct {
 typedef struct {
     Arena arena;
     VECTOR(Nest *) nests;
-    bool updates;     /* its stores change part of a buffer that is already filled */
-    bool is_serial;   /* its parallel loops are too short, or too close in memory, for threads to share */
-    int latest_input; /* the position of the last step whose results it loads, or -1 */
-    int64_t parts;    /* a call runs a range of this many equal parts */
+    bool updates;      /* its stores change part of a buffer that is already filled */
+    int64_t max_parts; /* if not 0, how finely threads can share it without meeting in a cache line */
+    int latest_input;  /* the position of the last step whose results it loads, or -1 */
+    int64_t parts;     /* a call runs a range of this many equal parts */
 } Kernel;
 
 void kernel_free(Kernel *kernel);

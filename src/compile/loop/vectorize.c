@@ -243,9 +243,12 @@ void kernel_vectorize(Kernel *kernel, int vector_bytes) {
     }
     if (kernel->parts) return; /* the rows of a tile */
     kernel->parts = 1;
-    if (kernel->is_serial || !largest || largest->cost < 2 * PART_COST) return;
+    if (!largest || largest->cost < 2 * PART_COST) return;
     int64_t turns = choose_shared_loop(largest);
-    while (2 * kernel->parts <= min_of(min_of(turns, MAX_PARTS), largest->cost / PART_COST)) kernel->parts *= 2;
+    while (2 * kernel->parts <=
+           min_of(min_of(turns, kernel->max_parts ? min_of(kernel->max_parts, MAX_PARTS) : MAX_PARTS),
+                  largest->cost / PART_COST))
+        kernel->parts *= 2;
     for (int n = 0; n < kernel->nests.count; n++)
         if (kernel->nests.at[n] != largest) choose_shared_loop(kernel->nests.at[n]);
 }

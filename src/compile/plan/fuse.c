@@ -99,7 +99,7 @@ static void consider(Candidates *candidates, const Schedule *schedule, Step *ste
     if (candidates->count < MAX_CANDIDATES) candidates->at[candidates->count++] = step;
 }
 
-/* Calls `visit` on the buffer of each load that covers much of the newcomer's domain. */
+/* Calls `visit` on the buffer of each load that is about as large as the newcomer's domain. */
 static void each_large_input(const Newcomer *newcomer, void (*visit)(Buffer *buffer, void *data), void *data) {
     for (int n = 0; n < newcomer->alone->nests.count; n++) {
         const Exprs *exprs = &newcomer->alone->nests.at[n]->exprs;
@@ -107,8 +107,9 @@ static void each_large_input(const Newcomer *newcomer, void (*visit)(Buffer *buf
             const Expr *load = exprs->all.at[id];
             if (load->kind != EXPR_LOAD || !load->is_live) continue;
             Buffer *buffer = &newcomer->schedule->plan->buffers.at[load->number];
-            if (buffer->bytes / dtypes[load->dtype].bytes >= domain_size(&newcomer->domain, KINDS_LOOPED) / 2)
-                visit(buffer, data);
+            int64_t elements = buffer->bytes / dtypes[load->dtype].bytes,
+                    turns = domain_size(&newcomer->domain, KINDS_LOOPED);
+            if (elements >= turns / 2 && (turns == 1 || turns >= elements / MAX_STREAMS)) visit(buffer, data);
         }
     }
 }

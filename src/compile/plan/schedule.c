@@ -3,6 +3,8 @@
 
 #include "compile/graph/counter.h"
 
+enum { MIN_SCATTER_SHARE_BYTES = 256 };
+
 static bool schedule_graph(Plan *plan, Block *block, Preheader preheader, const Graph *graph, const int *inputs,
                            int *outputs);
 
@@ -65,7 +67,9 @@ static bool schedule_update(Schedule *schedule, const Node *node) {
     Kernel *kernel = changes ? schedule_kernel(schedule, (Statement){WRITE_UPDATE, node->results}, &domain) : NULL;
     if (kernel) {
         kernel->updates = !windows_tile(node);
-        kernel->is_serial = node->op.prim == PRIM_SCATTER;
+        /* Each thread of a scatter takes its own columns of every window. */
+        int64_t window_bytes = domain_size(&domain, 1 << AXIS_PARALLEL) * dtypes[node->results->shape.dtype].bytes;
+        if (node->op.prim == PRIM_SCATTER) kernel->max_parts = max_of(window_bytes / MIN_SCATTER_SHARE_BYTES, 1);
     }
     if ((changes && !kernel) || !start_update(schedule, node)) {
         kernel_free(kernel);

@@ -16,6 +16,7 @@ enum {
     CHEAP_WORK = 3, /* computed again by each user */
     CHEAP_STREAMS = 2,
     SMALL_REPEAT = 4, /* a broadcast that may compute its operand this many times */
+    MIN_VECTORISED_INDICES = 1024,
     MAX_SITE_NODES = 400,
     MAX_CHAIN = 250,
     SATURATED = 1 << 20
@@ -70,14 +71,16 @@ static bool suits_library(const Node *node) {
         if (++counts[kind] > TNK_MAX_AXES) return false;
     }
     double products = (double)sizes[TNK_M] * (double)sizes[TNK_N] * (double)sizes[TNK_K];
-    bool is_depthwise =
-        node->op.prim == PRIM_CONVOLUTION && sizes[TNK_BATCH] > 1 && min_of(sizes[TNK_M], sizes[TNK_N]) <= 2;
+
     double dense_limit = min_of(sizes[TNK_M], sizes[TNK_N]) == 1 ? MAX_DENSE_MATRIX_VECTOR : MAX_DENSE_LOOP_PRODUCTS;
-    if (products * (double)sizes[TNK_BATCH] <= dense_limit && sizes[TNK_K] <= MAX_DENSE_LOOP_TERMS &&
+    /* A filter with one or two output channels has no rows of weights to share the packing of its input. */
+    bool is_filter = node->op.prim == PRIM_CONVOLUTION && min_of(sizes[TNK_M], sizes[TNK_N]) <= 2;
+    if ((is_filter || products * (double)sizes[TNK_BATCH] <= dense_limit) && sizes[TNK_K] <= MAX_DENSE_LOOP_TERMS &&
         has_dense_columns(node, &domain))
         return false;
     return products >= MIN_LIBRARY_PRODUCTS && sizes[TNK_K] > 1 &&
-           (max_of(sizes[TNK_M], sizes[TNK_N]) >= 4 || sizes[TNK_K] > MAX_NARROW_TERMS) && !is_depthwise;
+           (max_of(sizes[TNK_M], sizes[TNK_N]) >= 4 || sizes[TNK_K] > MAX_NARROW_TERMS) &&
+           !(is_filter && sizes[TNK_BATCH] > 1);
 }
 
 static Role role_of_reduction(const Analysis *analysis, const Node *node) {
@@ -204,6 +207,10 @@ static void store_repeated_operands(Analysis *analysis, const Node *node) {
     for (int i = 0; i < node->operand_count; i++) {
         const Var *operand = node->operands[i];
         Effort effort = analysis->efforts[operand->id];
+        /* A scatter visits its indices one at a time, where a kernel of their own would fill vectors. */
+        bool is_scalar_work = node->op.prim == PRIM_SCATTER && shape_count(&operand->shape) >= MIN_VECTORISED_INDICES &&
+                              (i == node->result_count || !node->op.indexing.window_axes.count);
+        if (is_scalar_work && effort.work > CHEAP_WORK) store(analysis, operand);
         if (effort.work > (effort.streams ? 1 : CHEAP_WORK) && shape_count(&operand->shape) > 1 &&
             repeats(node, operand) > allowed)
             store(analysis, operand);
