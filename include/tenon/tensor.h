@@ -38,8 +38,8 @@ TN_API int64_t tn_size(tn_value tensor);
 TN_API tn_status tn_read(tn_value tensor, tn_dtype dtype, void *out, int64_t count);
 /* The only element of a tensor. On failure NaN, and tn_last_error() says why. */
 TN_API double tn_item(tn_value tensor);
-/* Points `*data` at the elements in host memory, of type tn_dtype_of(tensor), copying only if they are elsewhere. They
- * are read-only, and last while both the value and the innermost scope do. */
+/* Points `*data` at the elements in memory, of type tn_dtype_of(tensor). They are read-only, and last while both the
+ * value and the innermost scope do, or until the tensor is donated (see jit.h). */
 TN_API tn_status tn_data(tn_value tensor, const void **data);
 
 /* Any value as text, with long axes shortened. The text belongs to the innermost scope. Never NULL. */

@@ -60,7 +60,9 @@ static tn_value call(Function *self, tn_value args) {
 
 static tn_value to_host(const tn_value *leaf, void *data) {
     (void)data;
-    return value_take(value_concrete("tn_compile: a value that the function reaches", *leaf));
+    const Tensor *tensor = value_concrete("tn_compile: a value that the function reaches", *leaf);
+    if (tensor) tensor_pin(tensor);
+    return value_take(tensor);
 }
 
 static bool compile(Executable *executable, tn_function function, tn_value args, const tn_jit_options *options) {

@@ -99,6 +99,7 @@ tn_status tn_to_dlpack(tn_value value, DLManagedTensor **managed) {
         release(tensor);
         return status_of(false);
     }
+    tensor_pin(tensor);
     for (int axis = 0; axis < tensor->shape.rank; axis++) lent->dims[axis] = tensor->shape.dims[axis];
     shape_strides(&tensor->shape, lent->strides);
     lent->managed.dl_tensor = (DLTensor){.data = tensor->data,

@@ -26,7 +26,7 @@ static Tensor *allocate(const Shape *shape, size_t inline_bytes, void (*destroy)
     tensor->base = NULL;
     tensor->device = 0;
     tensor->literal = false;
-    atomic_init(&tensor->is_viewed, false);
+    atomic_init(&tensor->is_pinned, false);
     return tensor;
 }
 
@@ -55,7 +55,7 @@ Tensor *tensor_view(const Shape *shape, const void *data, const void *base) {
     tensor->data = (void *)data;
     tensor->base = retain(viewed && viewed->base ? viewed->base : base);
     tensor->device = viewed ? viewed->device : 0;
-    if (viewed) atomic_store_explicit(&((Tensor *)viewed)->is_viewed, true, memory_order_relaxed);
+    if (viewed) tensor_pin(viewed);
     return tensor;
 }
 
@@ -74,8 +74,12 @@ bool tensor_is_unshared(const Tensor *tensor) {
     return tensor->base && tensor->base->kind == OBJECT_TENSOR && tensor_is_unshared((const Tensor *)tensor->base);
 }
 
+void tensor_pin(const Tensor *tensor) {
+    atomic_store_explicit(&((Tensor *)tensor)->is_pinned, true, memory_order_relaxed);
+}
+
 bool tensor_can_give_data(const Tensor *tensor) {
-    return tensor->object.destroy == destroy_with_buffer && !tensor->literal && !((Tensor *)tensor)->is_viewed;
+    return tensor->object.destroy == destroy_with_buffer && !tensor->literal && !((Tensor *)tensor)->is_pinned;
 }
 
 static bool refuse_donated(Storage *self, void *host, size_t bytes) {

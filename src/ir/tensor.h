@@ -28,7 +28,7 @@ typedef struct {
     Object *base;          /* a Storage, or the Tensor whose data this views; NULL if the data is its own */
     int device;            /* 0 is the host's default device */
     bool literal;          /* a trace folds it in, and makes no input of it */
-    atomic_bool is_viewed; /* whether another tensor has ever shared its data */
+    atomic_bool is_pinned; /* see tensor_pin */
 } Tensor;
 
 /* Its elements are not initialised. */
@@ -40,6 +40,8 @@ Tensor *tensor_view(const Shape *shape, const void *data, const void *base);
 Tensor *tensor_on_host(const Tensor *tensor);
 /* Whether the holder of this reference may overwrite the elements, since nothing else can see them. */
 bool tensor_is_unshared(const Tensor *tensor);
+/* Keeps donation from ever taking the data, which a view, a trace or another library now counts on. */
+void tensor_pin(const Tensor *tensor);
 /* Whether tensor_take_data can take from it. */
 bool tensor_can_give_data(const Tensor *tensor);
 /* Moves the data to `taker`, a view of nothing. Whatever still holds `donor` fails when it needs the elements. */

@@ -2,6 +2,7 @@
 
 static Var *add_import(Stage *stage, Array *array) {
     const Tensor *tensor = (const Tensor *)array;
+    if (array->object.kind == OBJECT_TENSOR) tensor_pin(tensor);
     if (array->object.kind != OBJECT_TENSOR || !tensor->literal)
         return graph_add_parameter(stage->graph, &array->shape);
     Node *node = graph_add_node(stage->graph, &(Op){.prim = PRIM_CONSTANT, .literal = tensor}, NULL, 0, NULL);

@@ -101,12 +101,33 @@ TEST(bad_buffers_and_handles_are_refused) {
     assert_status(tn_execute(executable, inputs, outputs, workspace), TN_ERROR_STALE, "stale");
 }
 
+CALLBACK(plus_reached) { return tn_add(args, *(tn_value *)data); }
+
+TEST(what_a_trace_reached_survives_its_donation) {
+    static float zeros[SIDE * SIDE], output[SIDE * SIDE];
+    static _Alignas(64) char workspace[4096];
+    tn_value reached = counting_tensor(TN_DIMS(SIDE, SIDE)), x = tn_zeros_like(reached);
+    tn_function jitted = tn_jit(tn_fn(plus_reached, &reached), NULL);
+    assert_ok(tn_check(tn_call(jitted, x)));
+    tn_executable_info info;
+    tn_executable executable = compiled(tn_fn(plus_reached, &reached), x, TN_BACKEND_NATIVE, 1, &info);
+    assert_true(info.workspace_bytes <= sizeof workspace);
+
+    tn_jit_options donating = {sizeof donating, TN_BACKEND_NATIVE, .donate = TN_INTS(0)};
+    assert_ok(tn_check(tn_call(tn_jit(binary_function(tn_mul), &donating), TN_LIST(reached, x))));
+
+    assert_value(tn_call(jitted, x), counting_tensor(TN_DIMS(SIDE, SIDE)), 0);
+    assert_ok(tn_execute(executable, (const void *[]){zeros}, (void *[]){output}, workspace));
+    assert_value(tn_tensor(TN_F32, tn_dims_of(x), output), counting_tensor(TN_DIMS(SIDE, SIDE)), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(running_allocates_nothing),
         cmocka_unit_test(captures_are_hidden_and_every_result_is_written),
         cmocka_unit_test(as_a_function_it_takes_its_own_signature_only),
         cmocka_unit_test(bad_buffers_and_handles_are_refused),
+        cmocka_unit_test(what_a_trace_reached_survives_its_donation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* Tensors shared through DLPack. */
 #include <dlpack/dlpack.h>
 
+#include "support/callbacks.h"
 #include "support/checkpoints.h"
 
 static void count_deletion(DLManagedTensor *managed) { ++*(int *)managed->manager_ctx; }
@@ -71,12 +72,23 @@ static void lent_tensors_outlive_their_scope(void **state) {
     assert_status(tn_to_dlpack(TN_LIST(), &managed), TN_ERROR_ARGUMENT, "tn_to_dlpack");
 }
 
+static void lent_tensors_survive_their_donation(void **state) {
+    (void)state;
+    tn_value lent = counting_tensor(TN_DIMS(1000));
+    DLManagedTensor *managed;
+    assert_ok(tn_to_dlpack(lent, &managed));
+    tn_jit_options donating = {sizeof donating, TN_BACKEND_NATIVE, .donate = TN_INTS(0)};
+    assert_ok(tn_check(tn_call(tn_jit(binary_function(tn_mul), &donating), TN_LIST(lent, tn_int(2)))));
+    assert_identical(tn_from_dlpack(managed), counting_tensor(TN_DIMS(1000)));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dense_memory_is_borrowed_until_the_last_use),
         cmocka_unit_test(strided_memory_is_copied),
         cmocka_unit_test(refused_tensors_are_given_back),
         cmocka_unit_test(lent_tensors_outlive_their_scope),
+        cmocka_unit_test(lent_tensors_survive_their_donation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
