@@ -31,7 +31,16 @@ static tn_value strengthen(const tn_value *leaf, void *data) {
 
 static tn_value strong(tn_value value) { return tree_map("tn_compile", 1, &value, strengthen, NULL); }
 
-static tn_value call_strongly(tn_value args, void *function) { return strong(tn_call(*(tn_function *)function, args)); }
+typedef struct {
+    tn_function function;
+    tn_value args;
+} Request;
+
+/* The function itself still sees weak scalars, so that it computes in the types that it would under tn_jit. */
+static tn_value call_strongly(tn_value args, void *data) {
+    const Request *request = data;
+    return strong(tn_call(request->function, op_weaken_like(args, request->args)));
+}
 
 static tn_value check_leaf(const tn_value *pair, void *data) {
     (void)data;
@@ -68,7 +77,8 @@ static tn_value to_host(const tn_value *leaf, void *data) {
 static bool compile(Executable *executable, tn_function function, tn_value args, const tn_jit_options *options) {
     executable->function.finalize = finalize;
     if (!(executable->runner = runner_new("tn_compile", options))) return false;
-    executable->staged = retain(stage_function(NULL, tn_fn(call_strongly, &function), strong(args), false));
+    executable->staged =
+        retain(stage_function(NULL, tn_fn(call_strongly, &(Request){function, args}), strong(args), false));
     if (!executable->staged) return false;
     tn_value captures = value_share(executable->staged->captures);
     executable->captures = retain(value_object(tree_map("tn_compile", 1, &captures, to_host, NULL)));

@@ -29,6 +29,17 @@ tn_value op_strong(tn_value x) {
     return op_convert(x, shape_visible_dtype(&array->shape));
 }
 
+static tn_value weaken_leaf(const tn_value *pair, void *data) {
+    (void)data;
+    const Shape *like = value_shape("convert", pair[1]);
+    if (!like) return value_failed();
+    return like->weak ? BIND(&((Op){.prim = PRIM_CONVERT, .dtype = like->dtype, .weak = true}), pair[0]) : pair[0];
+}
+
+tn_value op_weaken_like(tn_value value, tn_value like) {
+    return tree_map("the arguments", 2, (tn_value[]){value, like}, weaken_leaf, NULL);
+}
+
 static tn_value literal(tn_dtype dtype, tn_dtype given, const void *value) {
     Shape shape = {.dtype = dtype};
     Tensor *tensor = shape_check("constant", &shape) ? tensor_new(&shape) : NULL;

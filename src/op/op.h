@@ -14,6 +14,8 @@ tn_value op_convert(tn_value x, tn_dtype dtype);
 tn_value op_bitcast(tn_value x, tn_dtype dtype);
 /* A weak value as the f32 or i32 that users take it for; anything else as it is. */
 tn_value op_strong(tn_value x);
+/* Undoes that for each tensor of `value` whose counterpart in `like` is weak. */
+tn_value op_weaken_like(tn_value value, tn_value like);
 
 /* Scalar literals. */
 tn_value op_scalar(tn_dtype dtype, double value);

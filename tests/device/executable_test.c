@@ -121,12 +121,23 @@ TEST(what_a_trace_reached_survives_its_donation) {
     assert_value(tn_tensor(TN_F32, tn_dims_of(x), output), counting_tensor(TN_DIMS(SIDE, SIDE)), 0);
 }
 
+TEST(a_weak_argument_does_not_widen_the_results) {
+    const tn_dtype narrow[] = {TN_F16, TN_BF16, TN_U8};
+    for (int i = 0; i < 3; i++) {
+        tn_value x = tn_convert(F32S(TN_DIMS(2), 1, 2), narrow[i]);
+        tn_value args = TN_LIST(x, narrow[i] == TN_U8 ? tn_int(3) : tn_scalar(3));
+        tn_value product = tn_call(tn_executable_function(tn_compile(binary_function(tn_mul), args, NULL)), args);
+        assert_identical(product, tn_convert(F32S(TN_DIMS(2), 3, 6), narrow[i]));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(running_allocates_nothing),
         cmocka_unit_test(captures_are_hidden_and_every_result_is_written),
         cmocka_unit_test(as_a_function_it_takes_its_own_signature_only),
         cmocka_unit_test(bad_buffers_and_handles_are_refused),
+        cmocka_unit_test(a_weak_argument_does_not_widen_the_results),
         cmocka_unit_test(what_a_trace_reached_survives_its_donation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

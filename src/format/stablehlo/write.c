@@ -223,17 +223,10 @@ typedef struct {
     tn_value args;
 } Call;
 
-static tn_value weaken_like(const tn_value *pair, void *data) {
-    (void)data;
-    const Shape *like = value_shape("tn_stablehlo_text", pair[0]);
-    return like && like->weak ? BIND(&((Op){.prim = PRIM_CONVERT, .dtype = like->dtype, .weak = true}), pair[1])
-                              : pair[1];
-}
-
 /* The function on flat lists, in the types that users see. */
 static tn_value call_flat(tn_value parameters, void *data) {
     const Call *call = data;
-    tn_value args = tn_map_leaves(2, (tn_value[]){call->args, tn_rebuild(call->args, parameters)}, weaken_like, NULL);
+    tn_value args = op_weaken_like(tn_rebuild(call->args, parameters), call->args);
     Values results = values_of_leaves(tn_call(call->function, args));
     for (int i = 0; i < results.count; i++) results.at[i] = op_strong(results.at[i]);
     return values_list(results);
