@@ -36,7 +36,8 @@ TN_API int64_t tn_size(tn_value tensor);
 
 /* Copies the elements to `out`, converted to `dtype`. `count` must be the number of elements. */
 TN_API tn_status tn_read(tn_value tensor, tn_dtype dtype, void *out, int64_t count);
-/* The only element of a tensor. On failure NaN, and tn_last_error() says why. */
+/* The only element of a tensor. On failure NaN, and tn_last_error() says why. If that is because the value is
+ * traced and not known yet, the callback or builder that asked fails too, so that no wrong branch is recorded. */
 TN_API double tn_item(tn_value tensor);
 /* Points `*data` at the elements in memory, of type tn_dtype_of(tensor). They are read-only, and last while both the
  * value and the innermost scope do, or until the tensor is donated (see jit.h). */

@@ -33,8 +33,22 @@ typedef struct {
     void (*destroy_data)(void *data);
 } Callback;
 
+/* Where the thread's innermost running callback keeps the failure that it must end with. */
+static _Thread_local Failure *verdict;
+
+void callback_fail(void) {
+    if (verdict && verdict->status == TN_OK) *verdict = *failure_last();
+}
+
 static tn_value call_callback(Function *self, tn_value args) {
-    return ((Callback *)self)->callback(args, ((Callback *)self)->data);
+    Failure failure, *outer = verdict;
+    failure.status = TN_OK;
+    verdict = &failure;
+    tn_value result = ((Callback *)self)->callback(args, ((Callback *)self)->data);
+    verdict = outer;
+    if (failure.status == TN_OK) return result;
+    failure_restore(&failure);
+    return value_failed();
 }
 
 static void destroy_data(Function *self) { ((Callback *)self)->destroy_data(((Callback *)self)->data); }

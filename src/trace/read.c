@@ -7,6 +7,7 @@
 
 #include "interpret/elementwise.h"
 #include "trace/bind.h"
+#include "trace/function.h"
 
 static void convert_elements(const Tensor *tensor, tn_dtype dtype, void *out) {
     int64_t count = shape_count(&tensor->shape);
@@ -36,7 +37,13 @@ tn_status tn_read(tn_value tensor, tn_dtype dtype, void *out, int64_t count) {
 
 double tn_item(tn_value tensor) {
     double item = NAN;
-    return read_elements("tn_item", tensor, TN_F64, &item, 1) ? item : NAN;
+    if (read_elements("tn_item", tensor, TN_F64, &item, 1)) return item;
+    /* A comparison swallows the NaN, and the trace would record one branch for every input. */
+    if (value_peek(tensor) && failure_last()->status == TN_ERROR_TRACE) {
+        callback_fail();
+        value_failed(); /* for an open builder to keep */
+    }
+    return NAN;
 }
 
 tn_status tn_data(tn_value value, const void **data) {

@@ -209,6 +209,19 @@ TEST(bad_options_are_refused) {
     assert_status(tn_jit_stats_of(FN(doubled), &(tn_jit_stats){sizeof(tn_jit_stats)}), TN_ERROR_ARGUMENT, "not jitted");
 }
 
+CALLBACK(branch_in_c) { return tn_item(args) > 0 ? tn_square(args) : args; }
+
+TEST(a_branch_on_an_unknown_item_fails_the_trace) {
+    tn_value x = F32S(TN_DIMS(), 3);
+    assert_status(tn_check(tn_call(tn_jit(FN(branch_in_c), NULL), x)), TN_ERROR_TRACE, "branch with tn_cond");
+    assert_refused(tn_call(tn_vmap(FN(branch_in_c)), F32S(TN_DIMS(2), 3, 4)), "a value for each example");
+    assert_refused(tn_cond(tn_bool(true), FN(branch_in_c), FN(doubled), x), "tn_item");
+    tn_builder builder = tn_builder_open("branch");
+    tn_value result = branch_in_c(tn_builder_parameter(builder, 0, "x", tn_spec_of(x)), NULL);
+    assert_refused(tn_builder_build(builder, result).handle, "tn_item");
+    assert_value(tn_call(tn_grad(FN(branch_in_c)), x), F32S(TN_DIMS(), 6), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_signature_is_traced_once),
@@ -218,6 +231,7 @@ int main(void) {
         cmocka_unit_test(a_reached_tensor_is_kept_as_it_was_when_traced),
         cmocka_unit_test(jitted_functions_nest_and_may_reach_an_outer_tracer),
         cmocka_unit_test(only_what_depends_on_no_argument_can_be_read_while_tracing),
+        cmocka_unit_test(a_branch_on_an_unknown_item_fails_the_trace),
         cmocka_unit_test(threads_share_one_function_while_its_traces_are_evicted),
         cmocka_unit_test(a_wrong_shape_is_named_and_does_not_spoil_the_function),
         cmocka_unit_test(a_stale_handle_says_how_to_keep_a_value),
