@@ -17,10 +17,16 @@ Function *value_function(const char *operation, tn_function function) {
 void *function_new(const char *operation, size_t bytes, tn_value (*call)(Function *self, tn_value args),
                    const tn_function *inner, tn_function *handle) {
     Function *wrapped = inner ? value_function(operation, *inner) : NULL;
+    if (wrapped && wrapped->depth == TN_MAX_NESTING) {
+        failure_record(TN_ERROR_UNSUPPORTED, "%s: transformations can nest at most %d deep; is one applied in a loop?",
+                       operation, TN_MAX_NESTING);
+        wrapped = NULL;
+    }
     Function *function = wrapped || !inner ? object_new(bytes, OBJECT_FUNCTION, destroy_function) : NULL;
     if (function) {
         function->call = call;
         function->inner = retain(wrapped);
+        function->depth = wrapped ? wrapped->depth + 1 : 0;
     }
     handle->handle = value_take(function);
     return value_peek(handle->handle);

@@ -13,6 +13,7 @@ struct Function {
     tn_value (*call)(Function *self, tn_value args);
     void (*finalize)(Function *self); /* lets go of what the larger struct holds; may be NULL */
     Function *inner;                  /* the function that it transforms, retained; may be NULL */
+    int depth;                        /* the length of that chain, down which calls and releases recurse */
 };
 
 /* A zeroed function of `bytes` bytes, which `*handle` owns in the innermost scope. If `inner` is given, it must be a

@@ -222,6 +222,13 @@ TEST(a_branch_on_an_unknown_item_fails_the_trace) {
     assert_value(tn_call(tn_grad(FN(branch_in_c)), x), F32S(TN_DIMS(), 6), 0);
 }
 
+TEST(a_chain_of_transformations_is_bounded) {
+    tn_function chain = FN(doubled);
+    for (int i = 0; i < TN_MAX_NESTING; i++) assert_ok(tn_update(&chain.handle, tn_remat(chain).handle));
+    assert_value(tn_call(chain, F32S(TN_DIMS(), 2)), F32S(TN_DIMS(), 4), 0);
+    assert_status(tn_check(tn_jit(chain, NULL).handle), TN_ERROR_UNSUPPORTED, "can nest at most 100 deep");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_signature_is_traced_once),
@@ -238,6 +245,7 @@ int main(void) {
         cmocka_unit_test(a_leaked_tracer_says_to_return_it),
         cmocka_unit_test(with_no_compiler_the_default_falls_back_and_native_names_the_cause),
         cmocka_unit_test(bad_options_are_refused),
+        cmocka_unit_test(a_chain_of_transformations_is_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
