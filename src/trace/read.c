@@ -46,11 +46,21 @@ double tn_item(tn_value tensor) {
     return NAN;
 }
 
+static bool check_fits(const Tensor *tensor) {
+    for (int64_t i = 0; tensor->shape.weak && tensor->shape.dtype == TN_I64 && i < shape_count(&tensor->shape); i++) {
+        int64_t number = tensor_int(tensor, i);
+        if (number < INT32_MIN || number > INT32_MAX)
+            return fail_argument("the weak integer %" PRId64 " does not fit its i32; use tn_convert(x, TN_I64)",
+                                 number);
+    }
+    return true;
+}
+
 tn_status tn_data(tn_value value, const void **data) {
     if (!data) return status_of(fail_argument("tn_data: the destination is NULL"));
     *data = NULL;
     const Tensor *tensor = (Tensor *)value_object(value_take(value_concrete("tn_data", value)));
-    if (!tensor) return status_of(false);
+    if (!tensor || !check_fits(tensor)) return status_of(false);
     void *elements = tensor->shape.weak ? scope_alloc((size_t)shape_count(&tensor->shape), 4) : tensor->data;
     if (elements && tensor->shape.weak) convert_elements(tensor, shape_visible_dtype(&tensor->shape), elements);
     *data = elements;

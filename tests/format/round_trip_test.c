@@ -98,6 +98,7 @@ static void weak_scalars_are_saved_as_they_appear(void **state) {
     (void)state;
     FOR_EACH (name) {
         assert_ok(tn_save(*name, TN_LIST(tn_scalar(0.1), tn_int(-7))));
+        assert_status(tn_save(*name, TN_LIST(tn_int(3000000000))), TN_ERROR_ARGUMENT, "3000000000 does not fit");
         assert_identical(tn_load(*name), TN_LIST(F32S(TN_DIMS(), 0.1f), I32S(TN_DIMS(), -7)));
     }
 }
