@@ -24,7 +24,7 @@ TN_API tn_value tn_collapse(tn_value x, tn_ints axes);
 /* On each axis, every `strides`-th element from `starts` up to `limits`. An empty `strides` means ones. */
 TN_API tn_value tn_strided_slice(tn_value x, tn_ints starts, tn_ints limits, tn_ints strides);
 /* The same on one axis, with the others whole. */
-TN_API tn_value tn_slice_in_dim(tn_value x, int axis, int64_t start, int64_t limit, int64_t stride);
+TN_API tn_value tn_slice_in_dim(tn_value x, int64_t start, int64_t limit, int64_t stride, int axis);
 /* The block of `dims` at `starts`: a list of integer scalars or an integer vector, with an entry for each axis. Starts
  * are clamped so that the block fits, and negative ones do not wrap. */
 TN_API tn_value tn_dynamic_slice(tn_value x, tn_value starts, tn_ints dims);

@@ -83,7 +83,7 @@ tn_value tn_strided_slice(tn_value x, tn_ints starts, tn_ints limits, tn_ints st
     return tn_close_with(scope, op_slice(op_strong(x), starts, limits, axes_ints(&steps)));
 }
 
-tn_value tn_slice_in_dim(tn_value x, int axis, int64_t start, int64_t limit, int64_t stride) {
+tn_value tn_slice_in_dim(tn_value x, int64_t start, int64_t limit, int64_t stride, int axis) {
     axis = operand_axis("tn_slice_in_dim", x, axis);
     if (axis < 0) return value_failed();
     Axes starts = axes_from(ints_zeros(tn_rank(x))), limits = axes_from(tn_dims_of(x));

@@ -76,7 +76,7 @@ TEST(the_first_error_waits_for_build) {
     tn_builder builder = tn_builder_open("faulty");
     tn_value x = scalar_parameter(builder, 0);
     assert_int_equal(tn_builder_check(builder), TN_OK);
-    tn_slice_in_dim(x, 4, 0, 1, 1);
+    tn_slice_in_dim(x, 0, 1, 1, 4);
     char stack[4096];
     snprintf(stack, sizeof stack, "%s", tn_last_error_stack());
     tn_error("second");

@@ -27,7 +27,7 @@ CALLBACK(data_operations) {
     tn_value zero = tn_int(0), row = tn_broadcast(args, TN_DIMS(1, 1));
     return TN_LIST(tn_reduce(add, TN_LIST(args, args), zero, TN_ALL_AXES), tn_reduce_window(add, args, zero, &window),
                    tn_select_and_scatter(less, add, args, args, zero, &window), tn_sort_by(less, args, 0),
-                   tn_map_with(add, args, zero), tn_scatter(args, zero, zero, add, &single),
+                   tn_map_with_unmapped(add, args, zero), tn_scatter(args, zero, zero, add, &single),
                    tn_dynamic_slice(args, TN_LIST(zero), TN_DIMS(1)), tn_convolution(row, row, NULL),
                    tn_binary_in_dims(tn_add, row, args, TN_AXES(2)), tn_batch_norm_training(row, args, args, 1, 2),
                    tn_constant_in_order(TN_U8, TN_DIMS(2, 2), TN_AXES(1, 0), "abcd"));

@@ -25,7 +25,7 @@ CALLBACK(rearranges) {
     return TN_LIST(tn_reshape_in_order(args, TN_AXES(1, 2, 0), TN_DIMS(3, 4)), tn_collapse(args, TN_AXES(-2, -1)),
                    tn_strided_slice(args, TN_INTS(0, 0, 1), TN_INTS(2, 3, 2), TN_INTS(1, 2, 1)),
                    tn_strided_slice(args, TN_INTS(1, 1, 0), TN_INTS(2, 1, 2), TN_INTS()),
-                   tn_slice_in_dim(args, -2, 1, 3, 5),
+                   tn_slice_in_dim(args, 1, 3, 5, -2),
                    tn_optimization_barrier(TN_GROUP({"a", tn_collapse(args, TN_AXES(0, 1, 2))}, {"b", tn_int(3)})));
 }
 
@@ -123,8 +123,8 @@ TEST(refusals) {
     assert_refused(tn_reshape_in_order(x, TN_AXES(1, 0), missing), "NULL");
     assert_refused(tn_collapse(x, TN_AXES(1, 0)), "consecutive");
     assert_refused(tn_strided_slice(x, missing, TN_INTS(2, 3), TN_INTS()), "NULL");
-    assert_refused(tn_slice_in_dim(x, 2, 0, 1, 1), "f32[2, 3] has no axis 2");
-    assert_refused(tn_slice_in_dim(x, 0, 0, 1, 0), "strides");
+    assert_refused(tn_slice_in_dim(x, 0, 1, 1, 2), "f32[2, 3] has no axis 2");
+    assert_refused(tn_slice_in_dim(x, 0, 1, 0, 0), "strides");
     assert_refused(tn_dynamic_slice(x, index, TN_DIMS(1, 1)), "2 integers, not i32[1]");
     assert_refused(tn_dynamic_slice(x, TN_LIST(tn_int(0), tn_scalar(0)), TN_DIMS(1, 1)), "start 1 must be an integer");
     assert_refused(tn_dynamic_update_slice(x, index, TN_LIST()), "same element type");

@@ -49,8 +49,8 @@ TEST(long_threefry_runs_match_short_ones) {
     tn_value all = tn_at(generate(TN_RNG_THREEFRY, TN_U64, TN_DIMS(LONG)), 1);
     tn_value tail =
         tn_rng_bit_generator(TN_RNG_THREEFRY, U64S(TN_DIMS(2), key, counter + LONG - TAIL), TN_U64, TN_DIMS(TAIL));
-    assert_value(tn_slice_in_dim(all, 0, 0, 2, 1), U64S(TN_DIMS(2), 0xe19a60b4b0f4215b, 0xacf8c4dc0b3d7494), 0);
-    assert_value(tn_slice_in_dim(all, 0, LONG - TAIL, LONG, 1), tn_at(tail, 1), 0);
+    assert_value(tn_slice_in_dim(all, 0, 2, 1, 0), U64S(TN_DIMS(2), 0xe19a60b4b0f4215b, 0xacf8c4dc0b3d7494), 0);
+    assert_value(tn_slice_in_dim(all, LONG - TAIL, LONG, 1, 0), tn_at(tail, 1), 0);
 }
 
 TEST(philox_bits) {

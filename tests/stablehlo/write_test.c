@@ -65,7 +65,7 @@ CALLBACK(primitives_that_stablehlo_lacks) {
     tn_value small = tn_convert(tn_abs(tn_mul(x, tn_scalar(3))), TN_U8);
     return TN_LIST(
         tn_scan_with(tn_fn(step, &row), row, x, &(tn_scan_options){sizeof(tn_scan_options), .reverse = true}),
-        tn_cumsum(x, 1), tn_map_with(FN(add_sum), x, row), tn_stop_gradient(x), tn_call(tn_remat(FN(cube)), x),
+        tn_cumsum(x, 1), tn_map_with_unmapped(FN(add_sum), x, row), tn_stop_gradient(x), tn_call(tn_remat(FN(cube)), x),
         tn_abs(small), tn_sign(small), tn_max(z, tn_conj(z)), tn_le(z, tn_conj(z)), tn_convert(z, TN_F64));
 }
 

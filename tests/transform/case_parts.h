@@ -9,7 +9,7 @@
 
 static tn_value add(tn_value x, double amount) { return tn_add(x, tn_scalar(amount)); }
 static tn_value mul(tn_value x, double factor) { return tn_mul(x, tn_scalar(factor)); }
-static tn_value columns(tn_value x, int64_t start, int64_t limit) { return tn_slice_in_dim(x, 1, start, limit, 1); }
+static tn_value columns(tn_value x, int64_t start, int64_t limit) { return tn_slice_in_dim(x, start, limit, 1, 1); }
 static tn_value dominant(tn_value x) { return tn_add(x, mul(tn_eye(TN_F64, 3, 3), 5)); }
 
 ON_PAIR(sum_of, tn_add(a, b))
@@ -50,7 +50,7 @@ static const tn_window *window(int variant) {
 static tn_value convolve(tn_value input, tn_value kernel, int variant) {
     int grouping = variant % 4;
     int64_t step = 1 + variant / 4, feature_groups = grouping == 1 ? 2 : grouping == 2 ? 4 : 1;
-    return tn_convolution(input, tn_slice_in_dim(kernel, 3, 0, 4 / feature_groups, 1),
+    return tn_convolution(input, tn_slice_in_dim(kernel, 0, 4 / feature_groups, 1, 3),
                           OPTIONS(tn_convolution_options, TN_AXES(2, 0, 3, 1), TN_AXES(1, 3, 0, 2), TN_AXES(0, 3, 2, 1),
                                   TN_INTS(step, 2), 0, TN_INTS(1, step - 2), TN_INTS(2 - step, 2), TN_INTS(1, step),
                                   TN_INTS(2 * step - 1, 1), TN_INTS(0, 1), feature_groups, grouping == 3 ? 2 : 1));
