@@ -10,7 +10,7 @@ typedef enum {
     EXIT_USAGE = 2,       /* a wrong command line */
     EXIT_BAD_FILE = 3,    /* a file that is missing or damaged, cannot be written, or does not fit the program */
     EXIT_UNSUPPORTED = 4, /* valid, but outside what Tenon does */
-    EXIT_BACKEND = 5      /* the C compiler or a device failed */
+    EXIT_BACKEND = 5      /* the C compiler is missing or failed */
 } ExitCode;
 
 typedef struct {

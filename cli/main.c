@@ -14,7 +14,7 @@ static void print_overview(FILE *stream) {
         fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
     fputs("\n'tenon COMMAND --help' lists a command's options, and 'tenon --version' gives the version.\n"
           "\nExit codes: 0 success, 1 the computation failed, 2 a wrong command line, 3 a missing or bad file,\n"
-          "4 something that Tenon does not support, 5 the C compiler or a device failed.\n",
+          "4 something that Tenon does not support, 5 the C compiler is missing or failed.\n",
           stream);
 }
 

@@ -29,7 +29,6 @@ typedef enum tn_status {
     TN_ERROR_FORMAT,      /* a damaged file or program text */
     TN_ERROR_UNSUPPORTED, /* valid, but outside what Tenon does or past a stated limit */
     TN_ERROR_COMPILER,    /* the C compiler is missing or failed */
-    TN_ERROR_DEVICE,      /* a device, queue or peer is unknown or failed */
     TN_ERROR_USER         /* raised by a callback */
 } tn_status;
 

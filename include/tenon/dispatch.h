@@ -1,5 +1,5 @@
 /* Operations called by name, for bindings from other languages. A call does what the typed function does, so it is
- * traced, differentiated, batched and placed as that is. */
+ * traced, differentiated and batched as that is. */
 #ifndef TENON_DISPATCH_H
 #define TENON_DISPATCH_H
 

@@ -10,8 +10,7 @@ struct DLManagedTensor;
  * the memory, on failure too. Elements that are not row-major, or not aligned for their type, are copied. */
 TN_API tn_value tn_from_dlpack(struct DLManagedTensor *managed);
 
-/* Lends the tensor's elements, which are read-only and outlive every scope, until the receiver calls the deleter.
- * Copies them only if they are off the host. */
+/* Lends the tensor's elements, which are read-only and outlive every scope, until the receiver calls the deleter. */
 TN_API tn_status tn_to_dlpack(tn_value tensor, struct DLManagedTensor **managed);
 
 #endif

@@ -26,7 +26,7 @@ typedef struct tn_jit_options {
     tn_ints donate;
 } tn_jit_options;
 
-/* A function that traces `function` once for each signature (structure, static members, shapes, types and device),
+/* A function that traces `function` once for each signature (structure, static members, shapes and types),
  * compiles the graph and runs that. Tensors that `function` makes from data or reaches through its pointer are kept as
  * they were when traced, so whatever changes must be an argument. */
 TN_API tn_function tn_jit(tn_function function, const tn_jit_options *options);
