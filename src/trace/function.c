@@ -39,21 +39,21 @@ typedef struct {
     void (*destroy_data)(void *data);
 } Callback;
 
-/* Where the thread's innermost running callback keeps the failure that it must end with. */
-static _Thread_local Failure *verdict;
+/* Where the thread's innermost running callback keeps the error that it must end with. */
+static _Thread_local tn_value *verdict;
 
-void callback_fail(void) {
-    if (verdict && verdict->status == TN_OK) *verdict = *failure_last();
+void callback_fail(tn_value error) {
+    if (verdict && !verdict->bits) *verdict = tn_keep(error);
 }
 
 static tn_value call_callback(Function *self, tn_value args) {
-    Failure failure, *outer = verdict;
-    failure.status = TN_OK;
-    verdict = &failure;
+    tn_value error = {0}, *outer = verdict;
+    verdict = &error;
     tn_value result = ((Callback *)self)->callback(args, ((Callback *)self)->data);
     verdict = outer;
-    if (failure.status == TN_OK) return result;
-    failure_restore(&failure);
+    if (!error.bits) return result;
+    tn_check(error);
+    tn_release(error);
     return value_failed();
 }
 

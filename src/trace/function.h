@@ -21,8 +21,8 @@ struct Function {
 void *function_new(const char *operation, size_t bytes, tn_value (*call)(Function *self, tn_value args),
                    const tn_function *inner, tn_function *handle);
 
-/* Makes the innermost running callback, if any, end with the recorded failure, whatever it returns. */
-void callback_fail(void);
+/* Makes the innermost running callback, if any, end with this error value, whatever it returns. */
+void callback_fail(tn_value error);
 
 Function *value_function(const char *operation, tn_function function);
 /* A handle in the innermost scope. */

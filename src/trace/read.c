@@ -38,11 +38,9 @@ tn_status tn_read(tn_value tensor, tn_dtype dtype, void *out, int64_t count) {
 double tn_item(tn_value tensor) {
     double item = NAN;
     if (read_elements("tn_item", tensor, TN_F64, &item, 1)) return item;
-    /* A comparison swallows the NaN, and the trace would record one branch for every input. */
-    if (value_peek(tensor) && failure_last()->status == TN_ERROR_TRACE) {
-        callback_fail();
-        value_failed(); /* for an open builder to keep */
-    }
+    /* A comparison swallows the NaN, and the trace would record one branch for every input. An open builder
+     * keeps the error value as it is made. */
+    if (value_peek(tensor) && failure_last()->status == TN_ERROR_TRACE) callback_fail(value_failed());
     return NAN;
 }
 
