@@ -158,8 +158,8 @@ static Values run_linear(Values arguments, const void *data) {
     for (int i = 0; i < joint->nodes.count; i++)
         if (split->again[i] && any_result(joint->nodes.at[i], split->needed) && !run_node(joint->nodes.at[i], values))
             return FAILED_VALUES;
-    int capture_count = joint->results.count - split->result_count;
-    Values captures = look_up(values, capture_count, capture_count ? joint->results.at + split->result_count : NULL);
+    Values captures = look_up(values, joint->results.count, joint->results.at);
+    values_take(&captures, split->result_count);
     Values results =
         values_spread(run_graph(JOIN(tangents, captures), split->recorded), split->moving, split->result_count);
     return values_present(values_or_zeros(results, result_specs(split->derivation->graph), split->derived->marks));

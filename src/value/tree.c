@@ -132,7 +132,7 @@ static Object *map(const Mapping *mapping, const Object *const *trees) {
     if (!lead) return map_leaf(mapping, trees);
     Group *result = group_new(lead->count, lead->names);
     for (int index = 0; result && index < lead->count; index++) {
-        const Object *members[MAX_MAPPED] = {trees[0]};
+        const Object *members[MAX_MAPPED] = {[0 ... MAX_MAPPED - 1] = trees[0]};
         for (int i = 0; i < mapping->count; i++)
             members[i] = is_array(trees[i]) ? trees[i] : partner(lead, index, (const Group *)trees[i]);
         /* A tensor that is paired with each member must not take the place of a static one. */
