@@ -1,10 +1,12 @@
-/* Connects the contraction to the build of its microkernels that suits the CPU. */
+/* Connects the contraction and the FFT to the builds of their kernels that suit the CPU. */
 #ifndef TENON_BASE_KERNELS_H
 #define TENON_BASE_KERNELS_H
 
 #include "base/cpu.h"
 #include "kernels/contract/micro.h"
+#include "kernels/fft/pass.h"
 
 tnk_microkernel_source *microkernels_for(Isa isa);
+tnk_fft_kernel *fft_kernel_for(Isa isa);
 
 #endif
