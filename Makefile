@@ -15,7 +15,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
-TESTDATA ?= $(wildcard ../shared/*/stablehlo-testdata.tar.xz)
+TESTDATA ?=
 MAKEFLAGS += --no-print-directory
 
 need = @sh scripts/install_packages.sh $$(cat scripts/packages.txt) $(1)

@@ -7,7 +7,7 @@
 
 #include "kernels/workers.h"
 
-/* Standalone output defines this as `static`, so that two models link into one program. */
+/* Define this as `static` to keep a copy of the kernels private to one file. */
 #ifndef TNK_API
 #define TNK_API
 #endif

@@ -61,8 +61,37 @@ tn_value tn_switch(tn_value index, int count, const tn_function *branches, tn_va
     return tn_close_with(scope, bind_case("tn_switch", op_convert(index, TN_I32), count, branches, operands));
 }
 
+static tn_value take_next_type(const tn_value *pair, void *data) {
+    (void)data;
+    const Shape *first = value_shape("loop", pair[0]), *next = first ? value_shape("loop", pair[1]) : NULL;
+    if (!next) return value_failed();
+    bool can_become = dtype_is(next->dtype, first->dtype == TN_I64 ? CLASS_NUMBER : CLASS_INEXACT);
+    return first->weak && can_become ? op_convert(pair[0], shape_visible_dtype(next)) : op_strong(pair[0]);
+}
+
+/* Gives each weak scalar of the first state the type that the body makes of it, which takes a trace of its own. The
+ * body gets `args`, and gives the state, or a list that starts with it. */
+static tn_value settle_state(const char *operation, tn_function body, tn_value args, tn_value state, bool in_list) {
+    if (!value_object(args)) return value_failed();
+    Values leaves = values_of_leaves(state);
+    bool has_weak = false;
+    for (int i = 0; i < leaves.count; i++) {
+        const Shape *shape = value_shape(operation, leaves.at[i]);
+        has_weak |= shape && shape->weak;
+    }
+    if (!has_weak) return leaves.at ? state : value_failed();
+    const Staged *traced = region_trace(operation, body, args);
+    if (!traced) return value_failed();
+    tn_value next = value_share(traced->results);
+    if (in_list && (tn_kind_of(next) != TN_KIND_LIST || tn_length(next) != 2))
+        return op_strong_members(operation, state);
+    Phrase what = phrase_of("the state that %s's body gives", operation);
+    const tn_value pair[] = {state, tree_align(what.text, in_list ? tn_at(next, 0) : next, state)};
+    return tree_map(what.text, 2, pair, take_next_type, NULL);
+}
+
 static tn_value bind_while(const char *operation, tn_function condition, tn_function body, tn_value state) {
-    state = op_strong_members(operation, state);
+    state = settle_state(operation, body, state, state, false);
     Staged *traced[2] = {region_trace(operation, condition, state)};
     traced[1] = traced[0] ? region_trace(operation, body, state) : NULL;
     if (!traced[1]) return value_failed();
@@ -93,8 +122,8 @@ static tn_value step_spec(const tn_value *leaf, void *data) {
 }
 
 static tn_value bind_scan(tn_function body, tn_value state, tn_value sequences, int64_t length, bool reverse) {
-    state = op_strong_members("tn_scan", state);
     tn_value steps = tree_map("tn_scan", 1, &sequences, step_spec, &length);
+    state = settle_state("tn_scan", body, TN_LIST(state, steps), state, true);
     if (!value_object(state) || !value_object(steps)) return value_failed();
     if (length < 0) return argument_error("tn_scan: the sequences hold no tensor; give tn_scan_with a length");
     const Staged *traced = region_trace("tn_scan", body, TN_LIST(state, steps));
@@ -167,6 +196,7 @@ static tn_value counted_loop(tn_value lower, tn_value upper, tn_function body, t
     if (!bound_fits(lower, dtype) || !bound_fits(upper, dtype))
         return argument_error("tn_fori: a bound does not fit the counter's type, %s; give a bound of type i64",
                               tn_dtype_name(dtype));
+    state = settle_state("tn_fori", body, TN_LIST(bounds[0], state), state, false);
     int64_t first, end, length;
     if (!read_bound(lower, &first) || !read_bound(upper, &end) || __builtin_sub_overflow(end, first, &length) ||
         length > SHAPE_MAX_ELEMENTS)

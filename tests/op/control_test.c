@@ -119,12 +119,35 @@ CALLBACK(count_traces) {
 
 TEST(an_eager_loop_is_traced_once) {
     int traces = 0;
-    assert_value(tn_fori(tn_int(0), tn_int(50), tn_fn(count_traces, &traces), tn_int(4)), I32S(TN_DIMS(), 4), 0);
+    tn_value four = I32S(TN_DIMS(), 4);
+    assert_value(tn_fori(tn_int(0), tn_int(50), tn_fn(count_traces, &traces), four), four, 0);
     assert_int_equal(traces, 1);
+    /* A weak state takes one more, to learn its type. */
+    assert_value(tn_fori(tn_int(0), tn_int(50), tn_fn(count_traces, &traces), tn_int(4)), four, 0);
+    assert_int_equal(traces, 3);
 }
 
 CALLBACK(reads_its_argument) { return tn_item(args) > 0 ? args : tn_error(tn_last_error()); }
 CALLBACK(recurses) { return tn_cond(tn_bool(true), FN(recurses), FN(recurses), args); }
+
+CALLBACK(add_step) { return TN_LIST(tn_add(ARG(0), ARG(1)), tn_none()); }
+CALLBACK(add_captured) { return tn_add(ARG(1), *(tn_value *)data); }
+CALLBACK(times_three) { return tn_mul(args, *(tn_value *)data); }
+CALLBACK(is_small) { return tn_lt(args, tn_int(10)); }
+
+CALLBACK(from_weak_states) {
+    tn_value tenths = ARG(0), half = ARG(1), three = ARG(2);
+    return TN_LIST(tn_at(tn_scan(FN(add_step), tn_scalar(0.1), tenths), 0),
+                   tn_fori(tn_int(0), tn_int(3), tn_fn(add_captured, &half), tn_int(0)),
+                   tn_while(FN(is_small), tn_fn(times_three, &three), tn_int(1)));
+}
+
+TEST(a_weak_first_state_takes_the_bodys_type) {
+    tn_value args = TN_LIST(F64S(TN_DIMS(2), 0.2, 0.3), tn_convert(tn_scalar(0.5), TN_F16), U64S(TN_DIMS(), 3));
+    tn_value expected =
+        TN_LIST(F64S(TN_DIMS(), 0.1 + 0.2 + 0.3), tn_convert(tn_scalar(1.5), TN_F16), U64S(TN_DIMS(), 27));
+    assert_in_every_mode(from_weak_states, NULL, args, expected, 0);
+}
 
 TEST(refusals) {
     tn_value x = counting_tensor(TN_DIMS(2)), yes = tn_bool(true), one = tn_int(1), half = tn_scalar(0.5);
@@ -141,7 +164,7 @@ TEST(refusals) {
     assert_refused(tn_while(always, constant_function(&misnamed), named), "\"w\" is missing");
     assert_refused(tn_while(always, constant_function(&resized), named),
                    "in \"w\": the state that tn_while's body gives: got f32[], but it must be f32[2]");
-    assert_refused(tn_while(always, constant_function(&half), one), "got f32[], but it must be i32[]");
+    assert_refused(tn_while(always, constant_function(&half), I32S(TN_DIMS(), 1)), "got f32[], but it must be i32[]");
     assert_refused(tn_while(always, (tn_function){x}, x), "tn_while: expected a function");
     assert_refused(tn_fori(one, half, give_x, x), "the upper bound");
     assert_refused(tn_fori(one, tn_int(1LL << 40), give_x, x), "does not fit");
@@ -163,6 +186,7 @@ int main(void) {
         cmocka_unit_test(captures_pass_through_nested_regions),
         cmocka_unit_test(an_eager_loop_is_traced_once),
         cmocka_unit_test(transformations_see_captured_values),
+        cmocka_unit_test(a_weak_first_state_takes_the_bodys_type),
         cmocka_unit_test(refusals),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,7 +56,7 @@ typedef struct {
 
 typedef void tnk_microkernel_source(int64_t element, tnk_microkernels *kernels);
 
-/* Those for this CPU. The library picks at run time; standalone output has the one build. */
+/* Those for this CPU. The library picks at run time; a copy built alone has the one build. */
 TNK_API void tnk_pick_microkernels(int64_t element, tnk_microkernels *kernels);
 
 /* Where each table and buffer lies in a worker's scratch, in bytes. */
