@@ -67,7 +67,11 @@ TNK_BIT_CAST(tnk_to_builtin_complex, _Complex double, tnk_c128)
 TNK_BIT_CAST(tnk_from_builtin_complex, tnk_c128, _Complex double)
 
 TNK_PLAIN tnk_f64 tnk_abs_c128(tnk_c128 a) { return __builtin_hypot(a.re, a.im); }
-TNK_PLAIN tnk_f32 tnk_abs_c64(tnk_c64 a) { return (tnk_f32)tnk_abs_c128(tnk_c64_to_c128(a)); }
+/* The squares are exact in f64. An infinite part wins over a NaN, as in hypot. */
+TNK_HOT tnk_f32 tnk_abs_c64(tnk_c64 a) {
+    tnk_f64 re = (tnk_f64)a.re * a.re, im = (tnk_f64)a.im * a.im;
+    return re == __builtin_inf() || im == __builtin_inf() ? __builtin_inff() : (tnk_f32)__builtin_sqrt(re + im);
+}
 
 TNK_PLAIN tnk_c128 tnk_div_c128(tnk_c128 a, tnk_c128 b) {
     /* A C compiler that saw a zero part would use another formula than eager code does. */
