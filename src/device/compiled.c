@@ -1,5 +1,8 @@
 #include "device/compiled.h"
 
+/* Lists up to this long stay on the stack. */
+enum { FEW_TENSORS = 32 };
+
 static bool run_region(Hook *self, const Op *op, int count, Tensor *const *operands, Tensor **results) {
     (void)count;
     Program *program = runner_program((Runner *)self, op->regions[0], NULL);
@@ -47,17 +50,19 @@ static tn_value bind_call(Runner *runner, const Staged *staged, Array *const *in
 
 /* What bind_call comes to when nothing is being traced, without its handles and checks. */
 static tn_value call_now(Runner *runner, const Staged *staged, Tensor *const *inputs) {
-    Program *program = runner_program(runner, staged->graph, staged->arguments);
-    Group *results = program ? group_new(staged->graph->results.count, NULL) : NULL;
-    if (results && program_call(program, staged->graph, inputs, (Tensor **)results->members))
-        return staged_result(staged, value_take(group_seal(results)));
-    if (results) results->count = 0;
-    release(results);
-    return value_failed();
+    Program *program = ((Staged *)staged)->program;
+    if (!program) ((Staged *)staged)->program = program = runner_program(runner, staged->graph, staged->arguments);
+    Tensor *few[FEW_TENSORS];
+    int count = staged->graph->results.count;
+    Tensor **results = count <= FEW_TENSORS ? few : SCOPE_ARRAY(Tensor *, count);
+    if (!program || !results || !program_call(program, staged->graph, inputs, results)) return value_failed();
+    tn_value result = staged_result_of(staged, (Object **)results);
+    for (int i = 0; i < count; i++) release(results[i]);
+    return result;
 }
 
 tn_value runner_call(Runner *runner, const Staged *staged, const Object *args) {
-    Array *few[32];
+    Array *few[FEW_TENSORS];
     int count = staged->graph->parameters.count;
     Array **inputs = count <= COUNT_OF(few) ? few : SCOPE_ARRAY(Array *, count);
     if (!inputs) return value_failed();

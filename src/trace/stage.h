@@ -27,8 +27,9 @@ typedef struct {
     Graph *graph;
     Group *captures; /* a list of tensors, and of tracers of outer traces */
     /* The rest is set by stage_function only. */
-    Object *arguments; /* their structure, with specs as leaves */
-    Object *results;   /* likewise, but a result that bypasses the graph stands there itself, as a tensor */
+    Object *arguments;     /* their structure, with specs as leaves */
+    Object *results;       /* likewise, but a result that bypasses the graph stands there itself, as a tensor */
+    void *_Atomic program; /* borrowed: what the owner that calls it compiled the graph to */
 } Staged;
 
 /* Opens the trace. Unless `takes_all`, it records only what depends on its parameters, and the rest runs outside. */
@@ -52,6 +53,7 @@ bool stage_evaluate(Stage *stage, const Var *var, int known_count, Tensor *const
 Staged *stage_function(const char *name, tn_function function, tn_value args, bool bypass);
 /* The function's result, given the list of the graph's results. */
 tn_value staged_result(const Staged *staged, tn_value graph_results);
+tn_value staged_result_of(const Staged *staged, Object *const *graph_results);
 
 /* The graph of a callback that gets the list of its parameters and may use no tracer from outside. Tensors that it
  * reaches become constants. The graph belongs to the innermost scope. */

@@ -40,19 +40,23 @@ Staged *stage_function(const char *name, tn_function function, tn_value args, bo
     return (Staged *)value_object(tn_close_with(scope, value_share(staged && staged->results ? staged : NULL)));
 }
 
-tn_value staged_result(const Staged *staged, tn_value graph_results) {
-    const Group *given = value_group("trace", graph_results);
-    if (!given) return value_failed();
+tn_value staged_result_of(const Staged *staged, Object *const *graph_results) {
     int count = tree_leaf_count(staged->results);
-    Object **leaves = count == given->count ? NULL : NEW_ARRAY(Object *, count);
-    if (!leaves && count != given->count) return value_failed();
-    if (leaves) tree_leaves(staged->results, (Array **)leaves);
-    for (int i = 0, next = 0; leaves && i < count; i++)
-        if (!is_concrete(leaves[i])) leaves[i] = given->members[next++];
-    Object *const *cursor = leaves ? leaves : given->members;
+    if (count == staged->graph->results.count) return value_take(tree_rebuild(staged->results, &graph_results));
+    Object **leaves = NEW_ARRAY(Object *, count);
+    if (!leaves) return value_failed();
+    tree_leaves(staged->results, (Array **)leaves);
+    for (int i = 0; i < count; i++)
+        if (!is_concrete(leaves[i])) leaves[i] = *graph_results++;
+    Object *const *cursor = leaves;
     tn_value result = value_take(tree_rebuild(staged->results, &cursor));
     memory_free(leaves);
     return result;
+}
+
+tn_value staged_result(const Staged *staged, tn_value graph_results) {
+    const Group *given = value_group("trace", graph_results);
+    return given ? staged_result_of(staged, given->members) : value_failed();
 }
 
 /* Calls the staged graph with each capture as a constant. */

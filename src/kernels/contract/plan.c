@@ -193,7 +193,7 @@ static void tnk_choose_blocks(tnk_contraction *plan) {
         plan->n_block = tnk_even_block(n, 1024, panel);
     } else {
         /* A deep block saves passes over C, and a wide one saves passes over A. */
-        bool deep = (n <= 128 || plan->m.total <= TNK_M_BLOCK) && tnk_magnitude(plan->k.axes[0].a) * bytes < 512;
+        bool deep = tnk_magnitude(plan->k.axes[0].a) * bytes < 512;
         int64_t deepest = TNK_MAX_TILE_K_BLOCK * 4 / bytes;
         plan->k_block = tnk_even_block(k, deep || k <= deepest * 3 / 4 ? deepest : 256, 4);
         int64_t fitting = TNK_BLOCK_BYTES / (plan->k_block * bytes) / panel * panel;
