@@ -12,7 +12,7 @@
 #include <tenon/group.h>
 #include <unistd.h>
 
-enum { OUTPUT_BUFFER_BYTES = 256 << 10, WRITEBACK_BYTES = 8 << 20 };
+enum { OUTPUT_BUFFER_BYTES = 256 << 10, WRITEBACK_BYTES = 64 << 20 };
 
 bool fail_system(const char *action, const char *path) {
     return fail(errno == ENOMEM ? TN_ERROR_MEMORY : TN_ERROR_IO, "cannot %s %s: %s", action, path,
