@@ -29,7 +29,8 @@ typedef enum tn_status {
     TN_ERROR_FORMAT,      /* a damaged file or program text */
     TN_ERROR_UNSUPPORTED, /* valid, but outside what Tenon does or past a stated limit */
     TN_ERROR_COMPILER,    /* the C compiler is missing or failed */
-    TN_ERROR_USER         /* raised by a callback */
+    TN_ERROR_USER,        /* raised by a callback */
+    TN_ERROR_DEVICE       /* a device is unknown or failed, or a peer, queue or channel can never answer */
 } tn_status;
 
 /* Element types. A bool takes one byte, 0 or 1. A complex number is its real part, then its imaginary part. */

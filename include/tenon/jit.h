@@ -7,7 +7,8 @@
 typedef enum tn_backend {
     TN_BACKEND_DEFAULT = 0, /* native, or the interpreter where there is no C compiler */
     TN_BACKEND_NATIVE,      /* fused vector code, built by the system's C compiler */
-    TN_BACKEND_INTERPRETER  /* the traced graph as it is, an operation at a time */
+    TN_BACKEND_INTERPRETER, /* the traced graph as it is, an operation at a time */
+    TN_BACKEND_XLA          /* a PJRT plugin: as if each call were in a scope of the device "xla" */
 } tn_backend;
 
 /* Set `size` to sizeof(tn_jit_options). A field left at zero has its default. */

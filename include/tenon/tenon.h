@@ -7,6 +7,7 @@
 #include <tenon/builder.h>
 #include <tenon/checkpoint.h>
 #include <tenon/control.h>
+#include <tenon/device.h>
 #include <tenon/dispatch.h>
 #include <tenon/dlpack.h>
 #include <tenon/effects.h>

@@ -25,7 +25,10 @@ struct Program {
     size_t workspace_bytes;
     int kernel_count;
     bool from_cache;
-    /* Runs on buffers in host memory. NULL for the interpreter, which works on tensors. */
+    int device; /* where it runs */
+    /* A back end has one of these two. `call` works on tensors that are already on the device, and fills `results` with
+     * new references, or none on failure. `run` works on buffers in host memory. */
+    bool (*call)(const Program *self, const Graph *graph, Tensor *const *arguments, Tensor **results);
     bool (*run)(const Program *self, const void *const *inputs, void *const *outputs, void *workspace);
     int *donors;  /* by result: the parameter whose elements it starts with, or -1. May be NULL. */
     Object *code; /* the back end's own */

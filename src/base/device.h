@@ -1,0 +1,40 @@
+/* Devices as numbers, and the one that each thread is on. */
+#ifndef TENON_BASE_DEVICE_H
+#define TENON_BASE_DEVICE_H
+
+#include <tenon/device.h>
+
+enum {
+    DEVICE_UNKNOWN = -1, /* a scope named a device that there is not */
+    DEVICE_NONE,         /* unplaced: the default device, or wherever the caller is */
+    DEVICE_CPU,          /* all of the cores */
+    DEVICE_FIRST_SHARE,  /* cpu:0 */
+    DEVICE_FIRST_REMOTE = DEVICE_FIRST_SHARE + TN_MAX_DEVICES, /* a plugin's first */
+    DEVICE_END = DEVICE_FIRST_REMOTE + TN_MAX_DEVICES
+};
+
+/* Whether its memory is not the host's. */
+static inline bool device_is_remote(int device) { return device >= DEVICE_FIRST_REMOTE; }
+
+/* What the thread's innermost device scope says, which may be DEVICE_NONE. */
+int device_scope(void);
+/* Sets that, and returns what it was. */
+int device_switch(int device);
+/* The same, but DEVICE_NONE leaves the thread where it is. */
+int device_enter(int device);
+/* The scope's device, else the default one. DEVICE_UNKNOWN comes with its failure recorded. */
+int device_current(void);
+
+/* Sets the name that DEVICE_UNKNOWN stands for on this thread, without copying it. Returns the one before. */
+const char *device_switch_unknown_name(const char *name);
+/* DEVICE_NONE goes back to what the environment says. */
+void device_set_default(int device);
+
+/* Into how many devices the cores are divided. */
+int device_share_count(void);
+
+/* These two are defined in src/device, which knows the plugin. The first gives DEVICE_UNKNOWN on failure. */
+int device_find(const char *name);
+const char *device_name(int device);
+
+#endif
