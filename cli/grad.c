@@ -31,7 +31,7 @@ static ExitCode read_positions(const char *list, tn_value arguments, int64_t *po
         if (!digits || (*end && *end != ','))
             return complain(EXIT_USAGE, "--wrt needs positions such as 0,2, not '%s'", list);
         long position = strtol(next, NULL, 10);
-        ExitCode code = check_position(arguments, tn_ints_of(*count, positions), position);
+        ExitCode code = check_position(arguments, tn_ints_from(*count, positions), position);
         if (code) return code;
         positions[(*count)++] = position;
         if (!*end) return EXIT_OK;

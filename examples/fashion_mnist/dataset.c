@@ -49,7 +49,7 @@ static tn_value read_tensor(gzFile file, const char *path, int rank) {
     uint8_t *bytes = malloc((size_t)count);
     if (!bytes) return file_error(path, "out of memory");
     if (read_exactly(file, bytes, count) && ends_cleanly(file))
-        return tn_borrow(TN_U8, tn_ints_of(rank, dims), bytes, free, bytes);
+        return tn_borrow(TN_U8, tn_ints_from(rank, dims), bytes, free, bytes);
     free(bytes);
     return file_error(path, "the data is damaged, or not as long as the header says");
 }

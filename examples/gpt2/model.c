@@ -56,8 +56,8 @@ static tn_value feed_forward(const Pass *pass, tn_value x) {
 /* From tokens [batch, length] to features [batch, length, width]. */
 static tn_value features(Pass *pass, tn_value tokens) {
     pass->positions = tn_add(tn_arange(TN_I32, 0, tn_dim(tokens, 1), 1), pass->start);
-    tn_value x = tn_add(tn_embedding(tn_get(pass->params, "wte.weight"), tokens),
-                        tn_embedding(tn_get(pass->params, "wpe.weight"), pass->positions));
+    tn_value x = tn_add(tn_embedding(tokens, tn_get(pass->params, "wte.weight")),
+                        tn_embedding(pass->positions, tn_get(pass->params, "wpe.weight")));
     for (pass->layer = 0; pass->layer < pass->config->layers; pass->layer++) {
         x = tn_add(x, self_attention(pass, layer_norm(pass, "ln_1", x)));
         x = tn_add(x, feed_forward(pass, layer_norm(pass, "ln_2", x)));

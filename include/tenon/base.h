@@ -65,14 +65,14 @@ typedef struct tn_value {
 } tn_value;
 
 /* The list of the `count` integers at `at`. */
-TN_API tn_ints tn_ints_of(int count, const int64_t *at);
+TN_API tn_ints tn_ints_from(int count, const int64_t *at);
 /* Stands for every axis of a tensor, where a function takes a list of axes. */
 TN_API tn_ints tn_all_axes(void);
 
 /* TN_INTS(2, 3) lists integers in place. Use it as an argument: in C++ it lasts until the end of the statement. */
 #ifdef __cplusplus
 inline tn_ints tn_ints_from_braces(std::initializer_list<int64_t> list) {
-    return tn_ints_of(static_cast<int>(list.size()), list.begin());
+    return tn_ints_from(static_cast<int>(list.size()), list.begin());
 }
 #define TN_INTS(...) tn_ints_from_braces({__VA_ARGS__})
 #else
@@ -85,6 +85,15 @@ inline tn_ints tn_ints_from_braces(std::initializer_list<int64_t> list) {
 /* A list of axes. */
 #define TN_AXES(...) TN_INTS(__VA_ARGS__)
 #define TN_ALL_AXES tn_all_axes()
+
+/* Options in place, with `size` filled in: tn_grad_with(f, TN_OPTIONS(tn_grad_options, .has_aux = true)). Use it as an
+ * argument. In C++ it needs designated initialisers, in the order of the fields. */
+#ifdef __cplusplus
+template <typename Options> const Options *tn_temporary_address(const Options &options) { return &options; }
+#define TN_OPTIONS(type, ...) tn_temporary_address(type{.size = sizeof(type), __VA_ARGS__})
+#else
+#define TN_OPTIONS(type, ...) (&(const type){.size = sizeof(type), __VA_ARGS__})
+#endif
 
 /* The type's name, such as "f32"; "invalid" for anything that is no element type. */
 TN_API const char *tn_dtype_name(tn_dtype dtype);

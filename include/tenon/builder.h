@@ -41,9 +41,6 @@ TN_API bool tn_builder_is_constant(tn_builder builder, tn_value value, int param
  * here does not become the builder's error. */
 TN_API tn_value tn_builder_compute_constant(tn_builder builder, tn_value value, tn_value parameters);
 
-/* The value with a spec in place of each tensor. */
-TN_API tn_value tn_spec_of(tn_value value);
-
 /* These describe a computation that was built, or read from program text: its name as a static text, the list of its
  * parameters' specs, its result's specs, and its graph as a static text. */
 TN_API tn_value tn_computation_name(tn_function computation);
@@ -51,17 +48,15 @@ TN_API tn_value tn_computation_parameters(tn_function computation);
 TN_API tn_value tn_computation_result(tn_function computation);
 TN_API tn_value tn_computation_text(tn_function computation);
 
-/* Where an operation came from. Set `size` to sizeof(tn_metadata). The texts are copied, and may be NULL. */
-typedef struct tn_metadata {
+/* Where an operation came from. Set `size` to sizeof(tn_op_metadata). The texts are copied, and may be NULL. */
+typedef struct tn_op_metadata {
     size_t size;
     const char *op_name, *op_type, *source_file;
     int source_line;
-} tn_metadata;
+} tn_op_metadata;
 
 /* Marks this thread's operations, with or without a builder, in graphs and in errors. It lasts until it is replaced or
- * cleared, or the innermost scope or builder closes. */
-TN_API tn_status tn_set_metadata(const tn_metadata *metadata);
-/* Leaves later operations unmarked. */
-TN_API tn_status tn_clear_metadata(void);
+ * the innermost scope or builder closes. NULL leaves later operations unmarked. */
+TN_API tn_status tn_set_op_metadata(const tn_op_metadata *metadata);
 
 #endif

@@ -47,11 +47,11 @@ TN_API tn_value tn_custom_call(const char *name, tn_value args, tn_value results
  */
 TN_API tn_value tn_host_compute(const char *name, tn_value args, tn_value results);
 
-/* Sends the tag and the value's data to the log sink each time it runs. Gives `value`. */
-TN_API tn_value tn_trace(const char *tag, tn_value value);
+/* Sends the tag and the value's data to the debug sink each time it runs. Gives `value`. */
+TN_API tn_value tn_debug_print(const char *tag, tn_value value);
 /* Runs on the thread that runs the program, in a scope of its own. */
-typedef void tn_trace_sink(const char *tag, tn_value value, void *data);
+typedef void tn_debug_sink(const char *tag, tn_value value, void *data);
 /* Sets the sink of all threads. NULL restores the default, which writes "tag: value" to stderr. */
-TN_API void tn_set_trace_sink(tn_trace_sink *sink, void *data);
+TN_API void tn_set_debug_sink(tn_debug_sink *sink, void *data);
 
 #endif

@@ -64,8 +64,8 @@ typedef struct tn_executable_info {
 /* Reports on an executable. */
 TN_API tn_status tn_executable_info_of(tn_executable executable, tn_executable_info *info);
 /* The structure of the arguments, and of the results, with a spec for each tensor. */
-TN_API tn_value tn_executable_arguments(tn_executable executable);
-TN_API tn_value tn_executable_results(tn_executable executable);
+TN_API tn_value tn_executable_parameters(tn_executable executable);
+TN_API tn_value tn_executable_result(tn_executable executable);
 
 /* Runs on the caller's buffers: one for each tensor of the arguments and of the results, in tn_leaves' order, row-major
  * and aligned for its type. `workspace` is aligned to 64 bytes, and each concurrent call needs its own. Outputs must

@@ -31,7 +31,7 @@ TN_API tn_value tn_log_softmax(tn_value x, int axis);
 /* x @ weight + bias, for x [..., inputs] and weight [inputs, outputs]. */
 TN_API tn_value tn_dense(tn_value x, tn_value weight, tn_value bias);
 /* The rows of `table` that the integer `ids` name. */
-TN_API tn_value tn_embedding(tn_value table, tn_value ids);
+TN_API tn_value tn_embedding(tn_value ids, tn_value table);
 /* Zeroes each element with probability `rate`, and scales the rest to keep the mean. Use a rate of 0 to evaluate. */
 TN_API tn_value tn_dropout(tn_value key, tn_value x, double rate);
 

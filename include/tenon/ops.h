@@ -52,7 +52,7 @@ typedef struct tn_indexing {
 TN_API tn_value tn_gather(tn_value x, tn_value indices, tn_ints slice_dims, const tn_indexing *indexing);
 /* x with each update combined into the place that its index gives; those out of range are dropped. `x` and `updates`
  * are tensors or matching groups, and `combine` maps the list (old, update) of such scalars to the new ones. */
-TN_API tn_value tn_scatter(tn_value x, tn_value indices, tn_value updates, tn_function combine,
+TN_API tn_value tn_scatter(tn_function combine, tn_value x, tn_value indices, tn_value updates,
                            const tn_indexing *indexing);
 
 /* The same value. The compiler moves and merges no work across it. */

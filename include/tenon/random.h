@@ -23,7 +23,7 @@ TN_API tn_value tn_random_normal(tn_value key, tn_dtype dtype, tn_ints dims);
 /* The same, given that they lie between `low` and `high`. */
 TN_API tn_value tn_random_truncated_normal(tn_value key, tn_dtype dtype, tn_ints dims, double low, double high);
 /* Bools that are true with the given probability, which broadcasts to `dims`. */
-TN_API tn_value tn_random_bernoulli(tn_value key, tn_value probability, tn_ints dims);
+TN_API tn_value tn_random_bernoulli(tn_value key, tn_ints dims, tn_value probability);
 /* The i32 numbers below `count` in a random order. Pass them to tn_take to shuffle a tensor. */
 TN_API tn_value tn_random_permutation(tn_value key, int64_t count);
 /* Positions along an axis, drawn with the probabilities softmax(logits). The axis goes. */

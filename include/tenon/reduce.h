@@ -10,8 +10,8 @@
 
 /* Applies `function`, which gives one scalar, at each position. */
 TN_API tn_value tn_map(tn_function function, tn_value operands);
-/* Like tn_map, but `function` gets the list (elements, unmapped), with `unmapped` whole. */
-TN_API tn_value tn_map_with_unmapped(tn_function function, tn_value operands, tn_value unmapped);
+/* Like tn_map, but `function` gets the list (elements, shared), with `shared` whole. */
+TN_API tn_value tn_map_sharing(tn_function function, tn_value operands, tn_value shared);
 
 /* Folds `axes` (or TN_ALL_AXES) away. `reducer` maps the list (accumulators, elements) to new accumulators, in any
  * order of elements, so it should be associative and commutative, with `initial` as its identity. A single `initial`

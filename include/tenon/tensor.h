@@ -15,6 +15,8 @@ TN_API tn_value tn_borrow(tn_dtype dtype, tn_ints dims, const void *data, void (
                           void *context);
 /* A type and sizes with no data, to describe an argument or a result. */
 TN_API tn_value tn_spec(tn_dtype dtype, tn_ints dims);
+/* The value with a spec in place of each tensor. */
+TN_API tn_value tn_spec_of(tn_value value);
 
 /* A weakly typed float: it takes the type of a float tensor that it meets, and is f32 otherwise. */
 TN_API tn_value tn_scalar(double value);

@@ -138,7 +138,7 @@ static tn_value bernoulli(tn_value key, tn_value probability, tn_ints dims) {
     return tn_lt(drawn, tn_rank(probability) ? tn_broadcast_to(probability, dims) : probability);
 }
 
-tn_value tn_random_bernoulli(tn_value key, tn_value probability, tn_ints dims) {
+tn_value tn_random_bernoulli(tn_value key, tn_ints dims, tn_value probability) {
     return COMPOSE(bernoulli(key, probability, dims), &key, &probability);
 }
 

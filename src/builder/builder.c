@@ -1,6 +1,7 @@
 /* The builder: a Stage that stays open between calls, with numbered parameters and a record of its first error. */
 #include <string.h>
 #include <tenon/builder.h>
+#include <tenon/tensor.h>
 
 #include "op/graph_function.h"
 #include "op/operands.h"

@@ -124,13 +124,13 @@ tn_status tn_executable_info_of(tn_executable handle, tn_executable_info *info) 
     return status_of(report_write("tn_executable_info_of", info, &full, sizeof full));
 }
 
-tn_value tn_executable_arguments(tn_executable handle) {
-    const Executable *executable = value_executable("tn_executable_arguments", handle);
+tn_value tn_executable_parameters(tn_executable handle) {
+    const Executable *executable = value_executable("tn_executable_parameters", handle);
     return value_share(executable ? executable->staged->arguments : NULL);
 }
 
-tn_value tn_executable_results(tn_executable handle) {
-    const Executable *executable = value_executable("tn_executable_results", handle);
+tn_value tn_executable_result(tn_executable handle) {
+    const Executable *executable = value_executable("tn_executable_result", handle);
     return value_share(executable ? executable->staged->results : NULL);
 }
 

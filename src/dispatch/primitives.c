@@ -57,7 +57,7 @@ static tn_value run_scatter(const Call *call) {
                             given.index_batch_axes,
                             given.sorted != 0,
                             given.unique != 0};
-    return tn_scatter(call->inputs[0], call->inputs[1], call->inputs[2], call->functions[0], &indexing);
+    return tn_scatter(call->functions[0], call->inputs[0], call->inputs[1], call->inputs[2], &indexing);
 }
 
 static tn_value run_map(const Call *call) { return tn_map(call->functions[0], call->inputs[0]); }

@@ -69,7 +69,7 @@ Phrase shape_phrase(const Shape *shape) {
     return phrase;
 }
 
-tn_ints tn_ints_of(int count, const int64_t *at) { return (tn_ints){count, at}; }
+tn_ints tn_ints_from(int count, const int64_t *at) { return (tn_ints){count, at}; }
 
 tn_ints tn_all_axes(void) { return (tn_ints){-1, NULL}; }
 

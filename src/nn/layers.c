@@ -29,12 +29,12 @@ tn_value tn_dense(tn_value x, tn_value weight, tn_value bias) {
     return value_object(x) && value_object(bias) ? COMPOSE(dense(x, weight, bias), &x, &weight) : value_failed();
 }
 
-tn_value tn_embedding(tn_value table, tn_value ids) { return COMPOSE(tn_take(table, ids, 0), &table, &ids); }
+tn_value tn_embedding(tn_value ids, tn_value table) { return COMPOSE(tn_take(table, ids, 0), &table, &ids); }
 
 static tn_value dropout(tn_value key, tn_value x, double rate) {
     if (!(rate >= 0 && rate <= 1)) return argument_error("the rate must be from 0 to 1");
     if (rate == 0) return x;
-    tn_value kept = tn_random_bernoulli(key, tn_scalar(1 - rate), tn_dims_of(x));
+    tn_value kept = tn_random_bernoulli(key, tn_dims_of(x), tn_scalar(1 - rate));
     return tn_where(kept, tn_mul(x, tn_scalar(rate < 1 ? 1 / (1 - rate) : 0)), tn_int(0));
 }
 

@@ -68,7 +68,7 @@ static tn_value scatter(tn_value x, tn_value indices, tn_value updates, tn_funct
     return tn_rebuild(x, bind_leaves(&op, TN_LIST(x, strong_indices(indices), updates)));
 }
 
-tn_value tn_scatter(tn_value x, tn_value indices, tn_value updates, tn_function combine, const tn_indexing *indexing) {
+tn_value tn_scatter(tn_function combine, tn_value x, tn_value indices, tn_value updates, const tn_indexing *indexing) {
     tn_scope scope = tn_open();
     return tn_close_with(scope, scatter(x, indices, updates, combine, indexing));
 }

@@ -31,7 +31,7 @@ typedef struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VECTOR(Target *) targets;
 static struct Sink {
-    tn_trace_sink *write;
+    tn_debug_sink *write;
     void *data;
 } log_sink;
 
@@ -108,7 +108,7 @@ bool host_is_registered(const char *name) {
     return target || starts_with(name, HOST_LOG_PREFIX);
 }
 
-void tn_set_trace_sink(tn_trace_sink *sink, void *data) {
+void tn_set_debug_sink(tn_debug_sink *sink, void *data) {
     pthread_mutex_lock(&lock);
     log_sink = (struct Sink){sink, data};
     pthread_mutex_unlock(&lock);
@@ -247,13 +247,13 @@ tn_value tn_host_compute(const char *name, tn_value args, tn_value results) {
     return tn_close_with(scope, bind_host_call("tn_host_compute", name, args, results));
 }
 
-tn_value tn_trace(const char *tag, tn_value value) {
-    if (!tag) return argument_error("tn_trace: the tag is NULL");
+tn_value tn_debug_print(const char *tag, tn_value value) {
+    if (!tag) return argument_error("tn_debug_print: the tag is NULL");
     tn_scope scope = tn_open();
     Text name = {0};
     text_printf(&name, HOST_LOG_PREFIX "%s", tag);
     tn_value logged =
-        text_ok(&name) ? bind_host_call("tn_trace", text_string(&name), value, TN_LIST()) : value_failed();
+        text_ok(&name) ? bind_host_call("tn_debug_print", text_string(&name), value, TN_LIST()) : value_failed();
     text_free(&name);
     return tn_close_with(scope, value_peek(logged) ? value : logged);
 }

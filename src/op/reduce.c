@@ -35,9 +35,9 @@ tn_value tn_map(tn_function function, tn_value operands) {
     return tn_close_with(scope, map("tn_map", function, operands, NULL));
 }
 
-tn_value tn_map_with_unmapped(tn_function function, tn_value operands, tn_value unmapped) {
+tn_value tn_map_sharing(tn_function function, tn_value operands, tn_value shared) {
     tn_scope scope = tn_open();
-    return tn_close_with(scope, map("tn_map_with_unmapped", function, operands, &unmapped));
+    return tn_close_with(scope, map("tn_map_sharing", function, operands, &shared));
 }
 
 static tn_value repeat_value(const tn_value *leaf, void *value) {

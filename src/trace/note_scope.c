@@ -31,9 +31,9 @@ bool note_set_in_scope(const Note *fields) {
     return value_object(value_take(setting)) != NULL;
 }
 
-tn_status tn_set_metadata(const tn_metadata *metadata) {
-    tn_metadata given;
-    if (!options_read("tn_set_metadata", &given, sizeof given, metadata)) return status_of(false);
+tn_status tn_set_op_metadata(const tn_op_metadata *metadata) {
+    tn_op_metadata given;
+    if (!options_read("tn_set_op_metadata", &given, sizeof given, metadata)) return status_of(false);
     const Note *now = note_current();
     Note fields = {.op_name = given.op_name,
                    .op_type = given.op_type,
@@ -48,5 +48,3 @@ tn_status tn_set_metadata(const tn_metadata *metadata) {
     }
     return status_of(note_set_in_scope(&fields));
 }
-
-tn_status tn_clear_metadata(void) { return tn_set_metadata(NULL); }

@@ -46,7 +46,7 @@ static tn_value random_operand(uint64_t *seed, const int64_t dims[3], int64_t fi
     int64_t own[3], count = 1;
     int rank = (int)random_below(seed, 4);
     for (int axis = 0; axis < rank; axis++) count *= own[axis] = random_below(seed, 3) ? dims[3 - rank + axis] : 1;
-    return tn_reshape(tn_arange(TN_I32, first, first + count, 1), tn_ints_of(rank, own));
+    return tn_reshape(tn_arange(TN_I32, first, first + count, 1), tn_ints_from(rank, own));
 }
 
 static void eager_broadcasts_match_explicit_ones(void **state) {

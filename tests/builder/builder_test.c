@@ -141,7 +141,8 @@ TEST(constants_can_be_computed) {
 }
 
 static void mark(const char *name) {
-    assert_int_equal(tn_set_metadata(&(tn_metadata){sizeof(tn_metadata), name, "Dense", "model.c", 12}), TN_OK);
+    assert_int_equal(tn_set_op_metadata(&(tn_op_metadata){sizeof(tn_op_metadata), name, "Dense", "model.c", 12}),
+                     TN_OK);
 }
 
 static bool errors_say(const char *words) { return tn_check(tn_top_k(tn_int(1), 1)) && strstr(tn_last_error(), words); }
@@ -151,7 +152,7 @@ TEST(metadata_shows_in_dumps) {
     tn_value x = scalar_parameter(builder, 0);
     mark("layer1");
     x = tn_sin(tn_exp(x));
-    tn_clear_metadata();
+    tn_set_op_metadata(NULL);
     x = tn_neg(x);
     mark("left set");
     tn_value text = tn_computation_text(tn_builder_build(builder, x));
@@ -172,7 +173,7 @@ TEST(metadata_outside_a_builder_lasts_as_its_scope) {
     assert_true(errors_say("Dense \"outer\" at model.c:12: top_k"));
     tn_close(scope);
     assert_false(errors_say("outer"));
-    assert_int_equal(tn_set_metadata(&(tn_metadata){0}), TN_ERROR_ARGUMENT);
+    assert_int_equal(tn_set_op_metadata(&(tn_op_metadata){0}), TN_ERROR_ARGUMENT);
 }
 
 CALLBACK(leaves_a_builder_open) {

@@ -63,7 +63,7 @@ CALLBACK(of_many_operands) {
     tn_indexing indexing = {sizeof indexing, .collapsed_axes = TN_AXES(0), .index_map = TN_AXES(0), .index_axis = 1};
     return TN_LIST(tn_reduce(add, rows, tn_scalar(0), TN_AXES(0)), tn_sort_by(FN(first_is_less), rows, 0),
                    tn_map(FN(first_plus_last), rows), tn_map(FN(sum_of_members), rows),
-                   tn_scatter(rows, tn_convert(tn_at(rows, 0), TN_I32), rows, add, &indexing));
+                   tn_scatter(add, rows, tn_convert(tn_at(rows, 0), TN_I32), rows, &indexing));
 }
 
 TEST(operations_may_have_many_operands) {
@@ -76,27 +76,27 @@ static void log_first_element(const char *tag, tn_value value, void *log) {
     text_printf(log, "%s%d ", tag, (int)tn_item(tn_index(value, 0, 0)));
 }
 
-CALLBACK(logged_branch) { return tn_trace("even", args); }
+CALLBACK(logged_branch) { return tn_debug_print("even", args); }
 CALLBACK(silent_branch) { return args; }
 CALLBACK(logged_turn) {
     tn_value next =
         tn_dynamic_update_slice(ARG(1), tn_reshape(tn_add(ARG(0), tn_int(5)), TN_DIMS(1)), TN_LIST(tn_int(0)));
-    tn_trace("new", next);
-    tn_trace("old", ARG(1));
+    tn_debug_print("new", next);
+    tn_debug_print("old", ARG(1));
     tn_cond(tn_eq(tn_rem(ARG(0), tn_int(2)), tn_int(0)), FN(logged_branch), FN(silent_branch), next);
     return next;
 }
 CALLBACK(logged_and_unused) {
     tn_fori(tn_int(0), tn_int(3), FN(logged_turn), args);
-    return tn_trace("end", args);
+    return tn_debug_print("end", args);
 }
 
 TEST(effects_keep_their_order_around_updates_in_place) {
     for (Mode mode = 0; mode < MODE_COUNT; mode++) {
         Text log = {0};
-        tn_set_trace_sink(log_first_element, &log);
+        tn_set_debug_sink(log_first_element, &log);
         tn_call(function_in_mode(FN(logged_and_unused), mode), tn_ones(TN_I32, TN_DIMS(1000)));
-        tn_set_trace_sink(NULL, NULL);
+        tn_set_debug_sink(NULL, NULL);
         assert_string_equal(tn_static_text_of(value_from_text(&log)),
                             "new5 old1 even5 new6 old5 new7 old6 even7 end1 ");
     }

@@ -193,7 +193,7 @@ static void the_gradient_of_a_strided_convolution_skips_zeros(void **state) {
     static const int64_t cases[][5] = {
         {3, 3, 2, 2, true}, {1, 1, 2, 2, false}, {5, 2, 3, 1, false}, {4, 3, 2, 4, true}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        tn_layer_options options = {sizeof options, .strides = tn_ints_of(2, cases[i] + 2),
+        tn_layer_options options = {sizeof options, .strides = tn_ints_from(2, cases[i] + 2),
                                     .same_padding = cases[i][4]};
         tn_function gradient = tn_grad(tn_fn(squared_strided_convolution, &options)), jitted = tn_jit(gradient, NULL);
         tn_value kernel = tn_mul(noise(1, TN_DIMS(cases[i][0], cases[i][1], 24, 40)), tn_scalar(0.1));

@@ -59,8 +59,8 @@ TEST(captures_are_hidden_and_every_result_is_written) {
         tn_executable_info info;
         tn_executable executable = compiled_with_captures(backend, &info);
         assert_true(info.backend == backend && info.input_count == 2 && info.output_count == 4);
-        assert_int_equal(tn_dtype_of(tn_get(tn_executable_arguments(executable), "rate")), TN_F32);
-        assert_int_equal(tn_dtype_of(tn_at(tn_executable_results(executable), 3)), TN_I32);
+        assert_int_equal(tn_dtype_of(tn_get(tn_executable_parameters(executable), "rate")), TN_F32);
+        assert_int_equal(tn_dtype_of(tn_at(tn_executable_result(executable), 3)), TN_I32);
         float x[] = {1, 2}, rate = 3, results[6];
         int32_t seven;
         void *workspace = aligned_alloc(64, info.workspace_bytes);

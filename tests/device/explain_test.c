@@ -11,8 +11,8 @@ CALLBACK(turn) { return tn_tanh(tn_matmul(ARG(1), ARG(1))); }
 CALLBACK(looped) { return tn_sum(tn_fori(tn_int(0), tn_int(20), FN(turn), args), TN_AXES(0)); }
 CALLBACK(named) {
     const char *name = data;
-    tn_set_metadata(&(tn_metadata){sizeof(tn_metadata), name, name, name, 7});
-    return TN_GROUP({name, tn_trace(name, tn_named_call(name, FN(looped), tn_get(args, name)))});
+    tn_set_op_metadata(&(tn_op_metadata){sizeof(tn_op_metadata), name, name, name, 7});
+    return TN_GROUP({name, tn_debug_print(name, tn_named_call(name, FN(looped), tn_get(args, name)))});
 }
 
 static tn_value explained(const char *name, const char *stage) {
@@ -59,6 +59,6 @@ int main(void) {
         cmocka_unit_test(names_stay_text),
         cmocka_unit_test(bad_requests_are_refused),
     };
-    tn_set_trace_sink(ignore_log, NULL);
+    tn_set_debug_sink(ignore_log, NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

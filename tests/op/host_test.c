@@ -72,24 +72,24 @@ static void append_to_log(const char *tag, tn_value value, void *data) {
 }
 
 CALLBACK(log_step) {
-    tn_trace("step", ARG(0));
+    tn_debug_print("step", ARG(0));
     return ARG(1);
 }
-CALLBACK(log_yes) { return tn_trace("yes", args); }
-CALLBACK(log_no) { return tn_trace("no", args); }
+CALLBACK(log_yes) { return tn_debug_print("yes", args); }
+CALLBACK(log_no) { return tn_debug_print("no", args); }
 
 /* No logged value reaches the result. */
 CALLBACK(logs) {
-    tn_trace("first", TN_GROUP({"x", args}));
+    tn_debug_print("first", TN_GROUP({"x", args}));
     tn_fori(tn_int(0), tn_int(2), FN(log_step), tn_none());
     tn_cond(tn_gt(args, tn_int(0)), FN(log_yes), FN(log_no), tn_neg(args));
-    tn_trace("100%", tn_scalar(0.5));
-    tn_trace("100%", tn_scalar(0.5));
+    tn_debug_print("100%", tn_scalar(0.5));
+    tn_debug_print("100%", tn_scalar(0.5));
     return args;
 }
 
 TEST(effects_keep_their_order_and_are_never_dropped) {
-    tn_set_trace_sink(append_to_log, log_text);
+    tn_set_debug_sink(append_to_log, log_text);
     for (Mode mode = 0; mode < MODE_COUNT; mode++) {
         tn_function function = function_in_mode(FN(logs), mode);
         log_text[0] = '\0';
@@ -98,14 +98,14 @@ TEST(effects_keep_their_order_and_are_never_dropped) {
         assert_string_equal(log_text, "first=2 step=0 step=1 yes=-2 100%=0.5 100%=0.5 "
                                       "first=-3 step=0 step=1 no=3 100%=0.5 100%=0.5 ");
     }
-    tn_set_trace_sink(NULL, NULL);
+    tn_set_debug_sink(NULL, NULL);
 }
 
 TEST(the_default_sink_is_stderr) {
     FILE *capture = tmpfile();
     int saved = dup(STDERR_FILENO);
     dup2(fileno(capture), STDERR_FILENO);
-    tn_trace("loss", I32S(TN_DIMS(2), 4, 5));
+    tn_debug_print("loss", I32S(TN_DIMS(2), 4, 5));
     dup2(saved, STDERR_FILENO);
     close(saved);
     char line[100];
@@ -123,9 +123,9 @@ TEST(refusals) {
     assert_int_equal(tn_register_host_callback("name", (tn_function){x}), TN_ERROR_ARGUMENT);
     assert_refused(tn_custom_call(NULL, x, x), "NULL");
     assert_refused(tn_custom_call(HOST_LOG_PREFIX "x", x, x), "nothing is registered");
-    assert_refused(tn_trace(NULL, x), "NULL");
-    assert_refused(tn_trace("tag", tn_error("earlier")), "earlier");
-    assert_refused(tn_trace("tag", tn_spec(TN_F32, TN_DIMS())), "no data");
+    assert_refused(tn_debug_print(NULL, x), "NULL");
+    assert_refused(tn_debug_print("tag", tn_error("earlier")), "earlier");
+    assert_refused(tn_debug_print("tag", tn_spec(TN_F32, TN_DIMS())), "no data");
 }
 
 int main(void) {

@@ -27,7 +27,7 @@ CALLBACK(data_operations) {
     tn_value zero = tn_int(0), row = tn_broadcast(args, TN_DIMS(1, 1));
     return TN_LIST(tn_reduce(add, TN_LIST(args, args), zero, TN_ALL_AXES), tn_reduce_window(add, args, zero, &window),
                    tn_select_and_scatter(less, add, args, args, zero, &window), tn_sort_by(less, args, 0),
-                   tn_map_with_unmapped(add, args, zero), tn_scatter(args, zero, zero, add, &single),
+                   tn_map_sharing(add, args, zero), tn_scatter(add, args, zero, zero, &single),
                    tn_dynamic_slice(args, TN_LIST(zero), TN_DIMS(1)), tn_convolution(row, row, NULL),
                    tn_binary_in_dims(tn_add, row, args, TN_AXES(2)), tn_batch_norm_training(row, args, args, 1, 2),
                    tn_constant_in_order(TN_U8, TN_DIMS(2, 2), TN_AXES(1, 0), "abcd"));
@@ -52,7 +52,7 @@ CALLBACK(random_numbers) {
 static void ignore_log(const char *tag, tn_value value, void *data) { (void)tag, (void)value, (void)data; }
 
 CALLBACK(host_calls) {
-    tn_value pair = TN_LIST(args, tn_trace("tag", args));
+    tn_value pair = TN_LIST(args, tn_debug_print("tag", args));
     if (tn_register_host_callback("swap", FN(swap))) return value_failed();
     tn_value result = tn_host_compute("swap", pair, pair);
     tn_unregister("swap");
@@ -62,7 +62,7 @@ CALLBACK(host_calls) {
 CALLBACK(building) {
     tn_builder builder = tn_builder_open("outer");
     tn_value x = tn_builder_parameter(builder, 0, "x", args);
-    if (tn_set_metadata(&(tn_metadata){sizeof(tn_metadata), "name"})) return value_failed();
+    if (tn_set_op_metadata(&(tn_op_metadata){sizeof(tn_op_metadata), "name"})) return value_failed();
     tn_builder inner = tn_builder_open_sub(builder, "inner");
     tn_value y = tn_call(tn_builder_build(inner, tn_neg(x)), TN_LIST());
     tn_value known = tn_builder_compute_constant(builder, y, TN_LIST(args));
@@ -76,7 +76,7 @@ TEST(of_host_calls) { fail_each_allocation(host_calls); }
 TEST(of_the_builder) { fail_each_allocation(building); }
 
 int main(void) {
-    tn_set_trace_sink(ignore_log, NULL);
+    tn_set_debug_sink(ignore_log, NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(of_data_operations), cmocka_unit_test(of_control_flow), cmocka_unit_test(of_random_numbers),
         cmocka_unit_test(of_host_calls),      cmocka_unit_test(of_the_builder),

@@ -76,8 +76,8 @@ CALLBACK(indexes) {
     tn_value updates = TN_GROUP({"count", I32S(TN_DIMS(4), 1, 1, 1, 1)}, {"most", F32S(TN_DIMS(4), 5, 0, 4, 9)});
     return TN_LIST(tn_gather(x, rows, TN_DIMS(1, 2), &by_row),
                    tn_gather(x, I32S(TN_DIMS(3, 1), 1, 0, 1), TN_DIMS(1, 1), &batched),
-                   tn_scatter(x, rows, counting_tensor(TN_DIMS(4, 2)), binary_function(tn_sub), &by_row),
-                   tn_scatter(totals, rows, updates, FN(add_and_count), &single));
+                   tn_scatter(binary_function(tn_sub), x, rows, counting_tensor(TN_DIMS(4, 2)), &by_row),
+                   tn_scatter(FN(add_and_count), totals, rows, updates, &single));
 }
 
 TEST(gather_clamps_and_scatter_drops) {
@@ -132,7 +132,7 @@ TEST(refusals) {
     assert_refused(tn_pad_general(x, tn_int(0), TN_INTS(1), TN_INTS(), TN_INTS()), "must have 2 entries");
     assert_refused(tn_gather(x, index, TN_DIMS(1, 3), NULL), "index map");
     assert_refused(tn_gather(x, index, TN_DIMS(1, 3), &(tn_indexing){0}), "`size`");
-    assert_refused(tn_scatter(TN_LIST(x, x), index, x, binary_function(tn_add), NULL), "tn_scatter's updates");
+    assert_refused(tn_scatter(binary_function(tn_add), TN_LIST(x, x), index, x, NULL), "tn_scatter's updates");
     assert_refused(tn_tensor_in_order(TN_F32, TN_DIMS(2, 2), TN_AXES(0, 1), NULL), "NULL");
     assert_refused(tn_collapse(tn_error("earlier"), negative), "earlier");
 }

@@ -10,7 +10,7 @@ CALLBACK(look_up) { return tn_reshape(tn_dynamic_slice(ARG(1), TN_LIST(ARG(0)), 
 CALLBACK(maps) {
     tn_value offset = tn_neg(ARG(2)), half = tn_scalar(0.5);
     return TN_LIST(tn_map(tn_fn(add_captured, &offset), TN_LIST(ARG(0), ARG(1))),
-                   tn_map_with_unmapped(FN(look_up), ARG(1), ARG(0)), tn_map(constant_function(&half), ARG(1)));
+                   tn_map_sharing(FN(look_up), ARG(1), ARG(0)), tn_map(constant_function(&half), ARG(1)));
 }
 
 TEST(map_with_captured_and_unmapped_operands) {

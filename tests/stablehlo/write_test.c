@@ -65,7 +65,7 @@ CALLBACK(primitives_that_stablehlo_lacks) {
     tn_value small = tn_convert(tn_abs(tn_mul(x, tn_scalar(3))), TN_U8);
     return TN_LIST(
         tn_scan_with(tn_fn(step, &row), row, x, &(tn_scan_options){sizeof(tn_scan_options), .reverse = true}),
-        tn_cumsum(x, 1), tn_map_with_unmapped(FN(add_sum), x, row), tn_stop_gradient(x), tn_call(tn_remat(FN(cube)), x),
+        tn_cumsum(x, 1), tn_map_sharing(FN(add_sum), x, row), tn_stop_gradient(x), tn_call(tn_remat(FN(cube)), x),
         tn_abs(small), tn_sign(small), tn_max(z, tn_conj(z)), tn_le(z, tn_conj(z)), tn_convert(z, TN_F64));
 }
 
@@ -106,10 +106,10 @@ TEST(equal_calls_share_a_function) {
 static const char awkward[] = "\") loc(\\ \n%0 \xCE\xB1";
 
 CALLBACK(with_metadata) {
-    tn_set_metadata(&(tn_metadata){sizeof(tn_metadata), .op_name = awkward, .op_type = "Neg", .source_file = awkward,
-                                   .source_line = 7});
+    tn_set_op_metadata(&(tn_op_metadata){sizeof(tn_op_metadata), .op_name = awkward, .op_type = "Neg",
+                                         .source_file = awkward, .source_line = 7});
     tn_value result = tn_neg(ARG(0));
-    tn_clear_metadata();
+    tn_set_op_metadata(NULL);
     return result;
 }
 
@@ -125,14 +125,14 @@ static void count_log(const char *tag, tn_value value, void *count) {
     *(int *)count += !strcmp(tag, awkward) && tn_size(value) == 4;
 }
 
-CALLBACK(with_effects) { return tn_trace(awkward, tn_rng_uniform(tn_scalar(0), tn_scalar(1), TN_DIMS(4))); }
+CALLBACK(with_effects) { return tn_debug_print(awkward, tn_rng_uniform(tn_scalar(0), tn_scalar(1), TN_DIMS(4))); }
 
 TEST(effects_survive) {
     int logged = 0;
-    tn_set_trace_sink(count_log, &logged);
+    tn_set_debug_sink(count_log, &logged);
     tn_function function = reread(FN(with_effects), TN_LIST());
     tn_value first = tn_at(tn_call(function, TN_LIST()), 0), second = tn_at(tn_call(function, TN_LIST()), 0);
-    tn_set_trace_sink(NULL, NULL);
+    tn_set_debug_sink(NULL, NULL);
     assert_int_equal(logged, 2);
     assert_true(tn_item(tn_any(tn_ne(first, second), TN_ALL_AXES)) == 1);
 }

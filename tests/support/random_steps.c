@@ -179,8 +179,8 @@ Sample step_update(Generator *generator, Sample x) {
     }
     Sample updates = sample_within(sample_shaped(generator, tn_dtype_of(x.value), tn_dims_of(like)), 4);
     bool adds = tn_dtype_size(tn_dtype_of(x.value)) > 2 && ONE_IN(2);
-    return (Sample){tn_scatter(sample_within(x, 1000).value, windows.indices, updates.value,
-                               binary_function(adds ? tn_add : tn_max), &windows.indexing),
+    return (Sample){tn_scatter(binary_function(adds ? tn_add : tn_max), sample_within(x, 1000).value, windows.indices,
+                               updates.value, &windows.indexing),
                     INFINITY};
 }
 

@@ -59,6 +59,6 @@ static void every_failed_allocation_is_an_error_with_no_leak(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_failed_allocation_is_an_error_with_no_leak)};
-    tn_set_trace_sink(ignore_trace, NULL);
+    tn_set_debug_sink(ignore_trace, NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -147,7 +147,7 @@ static void count_run(const char *tag, tn_value value, void *count) {
     ++*(int *)count;
 }
 
-OF_X(noisy_square, tn_square(tn_trace("x", x)))
+OF_X(noisy_square, tn_square(tn_debug_print("x", x)))
 ON_PAIR(noisy_step, noisy_square(b, NULL))
 OF_X(noisy_fori, tn_fori(tn_int(0), tn_int(3), FN(noisy_step), x))
 OF_X(below_100, tn_lt(x, tn_scalar(100)))
@@ -157,7 +157,7 @@ OF_X(noisy_while, tn_while(FN(below_100), FN(noisy_branch), x))
 static void effects_run_once_in_the_forward_pass(void **state) {
     (void)state;
     int runs;
-    tn_set_trace_sink(count_run, &runs);
+    tn_set_debug_sink(count_run, &runs);
     tn_function eighth_powers[] = {FN(noisy_fori), FN(noisy_while), tn_remat(FN(noisy_fori)),
                                    tn_jit(FN(noisy_while), NULL)};
     for (int i = 0; i < COUNT_OF(eighth_powers); i++) {
@@ -168,7 +168,7 @@ static void effects_run_once_in_the_forward_pass(void **state) {
     runs = 0;
     assert_value(tn_call(tn_vmap(FN(noisy_while)), F64S(TN_DIMS(2), 2, 50)), F64S(TN_DIMS(2), 256, 2500), 0);
     assert_int_equal(runs, 3 + 1);
-    tn_set_trace_sink(NULL, NULL);
+    tn_set_debug_sink(NULL, NULL);
 }
 
 OF_X(randomly_scaled, tn_mul(x, tn_rng_uniform(scalar(2), scalar(3), TN_DIMS())))

@@ -177,6 +177,6 @@ int main(void) {
     struct CMUnitTest tests[COUNT_OF(cases) + 1] = {cmocka_unit_test(every_primitive_has_rules_and_a_case)};
     for (int i = 0; i < COUNT_OF(cases); i++)
         tests[i + 1] = (struct CMUnitTest){cases[i].name, check_case, .initial_state = (void *)&cases[i]};
-    tn_set_trace_sink(ignore_trace, NULL);
+    tn_set_debug_sink(ignore_trace, NULL);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

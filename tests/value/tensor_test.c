@@ -33,8 +33,8 @@ static void bad_tensors_and_reads_are_refused(void **state) {
     (void)state;
     float out[2] = {0};
     int64_t ones[TN_MAX_RANK + 1] = {[0 ... TN_MAX_RANK] = 1};
-    assert_int_equal(tn_rank(tn_neg(tn_tensor(TN_F32, tn_ints_of(TN_MAX_RANK, ones), out))), TN_MAX_RANK);
-    assert_refused(tn_tensor(TN_F32, tn_ints_of(TN_MAX_RANK + 1, ones), out), "at most 32 axes");
+    assert_int_equal(tn_rank(tn_neg(tn_tensor(TN_F32, tn_ints_from(TN_MAX_RANK, ones), out))), TN_MAX_RANK);
+    assert_refused(tn_tensor(TN_F32, tn_ints_from(TN_MAX_RANK + 1, ones), out), "at most 32 axes");
     assert_refused(tn_tensor(TN_F32, TN_DIMS(INT64_MAX, 2), out), "more than 2^56");
     assert_refused(tn_tensor(TN_F32, TN_DIMS(-1), out), "negative size");
     assert_refused(tn_tensor(TN_F32, TN_ALL_AXES, out), "negative length");
