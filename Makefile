@@ -1,58 +1,125 @@
 # The usual tasks, over CMake. Each first installs the Debian or Ubuntu packages that it lacks.
-#   make            the libraries and the tenon program
-#   make demo       trains on Fashion-MNIST; DATA=folder names the files, and ARGS="--help" passes flags
-#   make test       builds and runs the tests
-#   make install    into PREFIX, under DESTDIR if that is set
-#   make check-jax  compares with JAX; TESTDATA=folder or archive adds StableHLO test programs
-#   make lint       checks format and static analysis; make format rewrites the C files
-#   make bench      times products, eager operations, calls and compiling, beside NumPy; ARGS="--help"
-#   make bench-jax  times whole programs beside JAX; ARGS="gru stencil" picks some
-#   make gpt2       builds the GPT-2 example
-#   make check-gpt2 compares the GPT-2 example with the transformers library, on weights that it downloads
-#   make check-checkpoints   exchanges files with TensorFlow, NumPy and safetensors; FIXTURES=folder adds cases
-#   make bench-checkpoints   times saving and loading 1 GB beside those three
+# `make help` prints the lines that start with ##. ARGS passes flags to what a target runs.
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
-TESTDATA ?=
 MAKEFLAGS += --no-print-directory
 
-need = @sh scripts/install_packages.sh $$(cat scripts/packages.txt) $(1)
+PACKAGES := $(shell cat scripts/packages.txt)
+TEST_PACKAGES := libcmocka-dev g++ python3
+NUMPY_VENV ?= $(BUILD)/numpy-venv
+JAX_VENV ?= $(BUILD)/jax-venv
+TORCH_VENV ?= $(BUILD)/torch-venv
+# TensorFlow has a virtual environment to itself, since it pins versions that other checks do not want.
+CHECKPOINTS_VENV ?= $(BUILD)/checkpoints-venv
+
+need = @sh scripts/install_packages.sh $(PACKAGES) $(1)
 # $(call configure,tests,examples), each ON or OFF
 configure = cmake -S . -B "$(BUILD)" --log-level=WARNING -DTENON_TESTS=$(1) -DTENON_EXAMPLES=$(2) $(CMAKE_FLAGS)
 compile = cmake --build "$(BUILD)" --parallel $(JOBS)
+ctest = ctest --test-dir "$(BUILD)" --output-on-failure --no-tests=error --parallel $(JOBS) --timeout 600
+emulated_ctest = $(ctest) --timeout 3600 --label-exclude host $(ARGS)
+# $(call venv,folder,what to install), and $(call python,folder) to run a module there
+venv = sh scripts/install_packages.sh python3-venv && python3 -m venv "$(1)" && "$(1)/bin/pip" install --quiet $(2)
+python = "$(1)/bin/python" -B -m
 
-.PHONY: all check-jax demo test install lint format clean
+.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9-]*\):.*/\1/p' Makefile)
 .NOTPARALLEL:
 
+## Building
+##   all                the libraries and the tenon program
 all:
 	$(call need)
 	$(call configure,OFF,OFF)
 	$(compile)
 
+##   demo               trains on Fashion-MNIST; DATA=folder names the files
 demo:
 	$(call need,$(if $(DATA),,dataset-fashion-mnist))
 	$(call configure,OFF,ON)
 	$(compile) --target fashion_mnist
 	"$(BUILD)/examples/fashion_mnist" --checkpoint "$(BUILD)/fashion_mnist.safetensors" $(if $(DATA),--data "$(DATA)") $(ARGS)
 
-test:
-	$(call need,libcmocka-dev g++ python3)
-	$(call configure,ON,ON)
-	$(compile)
-	cd "$(BUILD)" && ctest --output-on-failure --parallel $(JOBS)
+##   gpt2               builds the GPT-2 example
+gpt2:
+	$(call need)
+	$(call configure,OFF,ON)
+	$(compile) --target gpt2
 
+##   install            into PREFIX, under DESTDIR if that is set
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
-check-jax: all
-	$(call need,python3-venv)
-	python3 -m venv "$(BUILD)/jax-venv"
-	"$(BUILD)/jax-venv/bin/pip" install --quiet --requirement checks/requirements.txt
-	"$(BUILD)/jax-venv/bin/python" -B -m checks.against_jax "$(BUILD)/tenon"
-	$(if $(TESTDATA),"$(BUILD)/jax-venv/bin/python" -B -m checks.reprint "$(BUILD)/tenon" "$(TESTDATA)")
+##   package            a .deb and a tarball, in BUILD/packages
+package: all
+	$(call need,dpkg-dev file)
+	rm -rf "$(BUILD)/packages"
+	cd "$(BUILD)" && cpack $(ARGS)
 
+##   clean              removes BUILD and the builds beside it
+clean:
+	rm -rf "$(BUILD)" "$(BUILD)-threads" "$(BUILD)-aarch64" "$(BUILD)-coverage"
+
+help:
+	@sed -n 's/^## //p' Makefile
+
+## Testing
+##   test               builds and runs the tests; ARGS="-R format" picks some
+test: test-programs
+	$(ctest) $(ARGS)
+
+test-programs:
+	$(call need,$(TEST_PACKAGES))
+	$(call configure,ON,ON)
+	$(compile)
+
+##   test-packages      uses the .deb, the tarball and FetchContent from outside
+test-packages: package
+	$(call need,g++ git)
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) sh tests/install/packages_test.sh "$(BUILD)/packages"
+
+##   test-threads       the tests that use threads, under ThreadSanitizer
+test-threads: override BUILD := $(BUILD)-threads
+test-threads:
+	$(call need,$(TEST_PACKAGES) clang libclang-rt-dev)
+	$(call configure,ON,OFF) -DCMAKE_C_COMPILER=clang -DTENON_SANITIZE=thread -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
+	$(compile) --target thread_tests
+	TSAN_OPTIONS="halt_on_error=1 die_after_fork=0 allocator_may_return_null=1" $(ctest) --label-regex threads $(ARGS)
+
+##   test-no-avx        the tests on an emulated x86-64 that has only SSE2 and SSE3
+test-no-avx: test-programs
+	$(call need,qemu-user)
+	TENON_TEST_EMULATOR=$$(command -v qemu-x86_64) QEMU_CPU=qemu64 TENON_TEST_MARCH=-march=x86-64 $(emulated_ctest)
+
+##   test-aarch64       the tests, cross-compiled, on an emulated ARMv8.0; needs Debian
+test-aarch64: override BUILD := $(BUILD)-aarch64
+test-aarch64: SYSROOT = $(abspath $(BUILD))/sysroot
+test-aarch64:
+	$(call need,$(TEST_PACKAGES) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+	sh scripts/make_sysroot.sh arm64 "$(SYSROOT)" $(filter %-dev,$(PACKAGES) $(TEST_PACKAGES))
+	$(call configure,ON,ON) -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_SYSROOT="$(SYSROOT)"
+	$(compile)
+	TENON_TEST_EMULATOR=$$(command -v qemu-aarch64) QEMU_CPU=cortex-a72 QEMU_LD_PREFIX="$(SYSROOT)" \
+	    TENON_TEST_MARCH=-march=armv8-a TENON_CC=aarch64-linux-gnu-gcc $(emulated_ctest)
+
+##   coverage           the share of the lines of src/ that the tests run, with a report in HTML
+coverage: override BUILD := $(BUILD)-coverage
+coverage:
+	$(call need,$(TEST_PACKAGES) gcovr)
+	$(call configure,ON,ON) -DCMAKE_C_COMPILER=gcc -DTENON_COVERAGE=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-Og
+	$(compile)
+	find "$(BUILD)" -name '*.gcda' -delete
+	$(ctest) $(ARGS)
+	mkdir -p "$(BUILD)/report"
+	gcovr --filter src/ -j $(JOBS) --print-summary --txt "$(BUILD)/report/files.txt" \
+	    --html-details "$(BUILD)/report/index.html" "$(BUILD)/CMakeFiles"
+
+##   symbols            rewrites the list of exported functions from the headers
+symbols:
+	sh scripts/list_api.sh >tests/install/symbols.txt
+
+##   lint, format       checks format and static analysis; rewrites the C files
 lint:
 	$(call need,libcmocka-dev clang-format clang-tidy python3-venv)
 	$(call configure,ON,ON)
@@ -62,49 +129,45 @@ format:
 	@sh scripts/install_packages.sh clang-format
 	sh scripts/lint.sh --format
 
-# TensorFlow has a virtual environment to itself, since it pins versions that other checks do not want.
-CHECKPOINTS_VENV ?= $(BUILD)/checkpoints-venv
-.PHONY: checkpoints-venv check-checkpoints bench-checkpoints
-checkpoints-venv:
-	@sh scripts/install_packages.sh python3-venv
-	python3 -m venv "$(CHECKPOINTS_VENV)"
-	"$(CHECKPOINTS_VENV)/bin/pip" install --quiet --requirement checks/checkpoints-requirements.txt
+## Comparing with other libraries, which pip installs
+##   check-jax          results beside JAX's; TESTDATA=folder or archive adds StableHLO test programs
+check-jax: all jax-venv
+	$(call python,$(JAX_VENV)) checks.against_jax "$(BUILD)/tenon"
+	$(if $(TESTDATA),$(call python,$(JAX_VENV)) checks.reprint "$(BUILD)/tenon" "$(TESTDATA)")
 
+##   check-checkpoints  exchanges files with TensorFlow, NumPy and safetensors; FIXTURES=folder adds cases
 check-checkpoints: all checkpoints-venv
-	"$(CHECKPOINTS_VENV)/bin/python" -B -m checks.checkpoints "$(BUILD)" $(if $(FIXTURES),"$(FIXTURES)")
+	$(call python,$(CHECKPOINTS_VENV)) checks.checkpoints "$(BUILD)" $(if $(FIXTURES),"$(FIXTURES)")
 
+##   check-gpt2         the GPT-2 example beside the transformers library, on weights that it downloads
+check-gpt2: gpt2
+	$(call venv,$(TORCH_VENV),--requirement checks/gpt2-requirements.txt)
+	$(call python,$(TORCH_VENV)) checks.gpt2 "$(BUILD)/examples/gpt2" $(ARGS)
+
+##   bench              times products, eager operations, calls and compiling, beside NumPy
+bench: bench-programs
+	$(call venv,$(NUMPY_VENV),numpy)
+	$(call python,$(NUMPY_VENV)) bench.speed "$(BUILD)" $(ARGS)
+
+##   bench-jax          times whole programs beside JAX; ARGS="gru stencil" picks some
+bench-jax: bench-programs jax-venv
+	$(call python,$(JAX_VENV)) bench.against_jax "$(BUILD)" $(ARGS)
+
+##   bench-startup      times a short program from start to exit, beside importing JAX
+bench-startup: bench-programs jax-venv
+	$(call python,$(JAX_VENV)) bench.startup "$(BUILD)" $(ARGS)
+
+##   bench-checkpoints  times saving and loading 1 GB beside TensorFlow, NumPy and safetensors
 bench-checkpoints: all checkpoints-venv
-	"$(CHECKPOINTS_VENV)/bin/python" -B -m bench.checkpoints "$(BUILD)" $(ARGS)
+	$(call python,$(CHECKPOINTS_VENV)) bench.checkpoints "$(BUILD)" $(ARGS)
 
-# $(call venv,folder,what to install)
-venv = python3 -m venv "$(1)" && "$(1)/bin/pip" install --quiet $(2)
-NUMPY_VENV ?= $(BUILD)/numpy-venv
-JAX_VENV ?= $(BUILD)/jax-venv
-.PHONY: bench-programs bench bench-jax
 bench-programs:
-	$(call need,python3-venv)
+	$(call need)
 	$(call configure,OFF,ON)
 	$(compile) --target bench_measure bench_compile tenon_cli
 
-bench: bench-programs
-	$(call venv,$(NUMPY_VENV),numpy)
-	"$(NUMPY_VENV)/bin/python" -B -m bench.speed "$(BUILD)" $(ARGS)
-
-bench-jax: bench-programs
+jax-venv:
 	$(call venv,$(JAX_VENV),--requirement checks/requirements.txt)
-	"$(JAX_VENV)/bin/python" -B -m bench.against_jax "$(BUILD)" $(ARGS)
 
-TORCH_VENV ?= $(BUILD)/torch-venv
-.PHONY: gpt2 check-gpt2
-gpt2:
-	$(call need)
-	$(call configure,OFF,ON)
-	$(compile) --target gpt2
-
-check-gpt2: gpt2
-	$(call need,python3-venv)
-	$(call venv,$(TORCH_VENV),--requirement checks/gpt2-requirements.txt)
-	"$(TORCH_VENV)/bin/python" -B -m checks.gpt2 "$(BUILD)/examples/gpt2" $(ARGS)
-
-clean:
-	rm -rf "$(BUILD)"
+checkpoints-venv:
+	$(call venv,$(CHECKPOINTS_VENV),--requirement checks/checkpoints-requirements.txt)

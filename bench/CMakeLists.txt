@@ -1,6 +1,6 @@
 # The programs that speed.py and against_jax.py run.
 add_executable(bench_measure measure.c cases.c limits.c)
-target_link_libraries(bench_measure PRIVATE fashion_mnist_parts Threads::Threads m)
+target_link_libraries(bench_measure PRIVATE fashion_mnist_parts pthread m)
 
 add_executable(bench_compile compile.c)
 target_link_libraries(bench_compile PRIVATE Tenon::tenon)
@@ -13,10 +13,8 @@ set_source_files_properties(limits.c PROPERTIES COMPILE_OPTIONS
 
 # These show only that the programs still run and report.
 if(TENON_TESTS)
-  add_test(NAME bench_measure COMMAND bench_measure cpu add_few call execute)
-  add_test(NAME bench_compile COMMAND bench_compile 40 different)
+  tenon_add_test(bench_measure PROGRAM bench_measure cpu add_few call execute)
+  tenon_add_test(bench_compile PROGRAM bench_compile 40 different)
   set_tests_properties(bench_measure PROPERTIES PASS_REGULAR_EXPRESSION "\"execute\": [1-9]")
   set_tests_properties(bench_compile PROPERTIES PASS_REGULAR_EXPRESSION "\"kernels\": [1-9]")
-  set_tests_properties(bench_measure bench_compile PROPERTIES
-                       ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
 endif()

@@ -1,8 +1,9 @@
-# The tenon program. Installed, it finds the library by its own place, so the tree can be moved.
+# The tenon program.
 file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
 add_executable(tenon_cli ${cli_sources})
+add_executable(Tenon::cli ALIAS tenon_cli)
 target_link_libraries(tenon_cli PRIVATE tenon)
-file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-                                           INSTALL_RPATH "$ORIGIN/${library_from_program}")
-install(TARGETS tenon_cli)
+set_target_properties(tenon_cli PROPERTIES OUTPUT_NAME tenon EXPORT_NAME cli)
+if(top_level)
+  set_target_properties(tenon_cli PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

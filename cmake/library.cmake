@@ -1,10 +1,10 @@
-# Builds and installs the shared and the static library.
-include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
-
+# Builds the shared and the static library.
 add_library(tenon_settings INTERFACE)
 target_include_directories(tenon_settings INTERFACE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(tenon_settings INTERFACE _GNU_SOURCE TENON_VERSION="${PROJECT_VERSION}")
-target_compile_options(tenon_settings INTERFACE -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno)
+# These follow the user's flags. Fast math would break the numeric promises, and LTO the static library's local names.
+target_compile_options(tenon_settings INTERFACE -fPIC -fvisibility=hidden -fno-lto -fno-fast-math -ffp-contract=off
+                                                -fno-math-errno)
 target_link_libraries(tenon_settings INTERFACE ${tenon_libraries})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c)
@@ -17,11 +17,11 @@ set(messages ${PROJECT_SOURCE_DIR}/src/format/checkpoint/bundle.proto)
 set(messages_code ${PROJECT_BINARY_DIR}/protobuf/bundle.pb-c)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/protobuf)
 add_custom_command(OUTPUT ${messages_code}.c ${messages_code}.h
-  COMMAND ${PROTOC_C} --c_out=${PROJECT_BINARY_DIR}/protobuf -I${PROJECT_SOURCE_DIR}/src/format/checkpoint ${messages}
+  COMMAND ${TENON_PROTOC_C} --c_out=${PROJECT_BINARY_DIR}/protobuf -I${PROJECT_SOURCE_DIR}/src/format/checkpoint ${messages}
   DEPENDS ${messages} VERBATIM)
 set_source_files_properties(${messages_code}.c PROPERTIES COMPILE_OPTIONS -w)
 list(APPEND sources ${messages_code}.c)
-target_include_directories(tenon_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/protobuf ${DLPACK_INCLUDE_DIR})
+target_include_directories(tenon_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/protobuf ${TENON_DLPACK_INCLUDE_DIR})
 
 add_library(tenon_objects OBJECT ${sources})
 target_link_libraries(tenon_objects PRIVATE tenon_settings)
@@ -55,9 +55,7 @@ if(TENON_SANITIZE)
 endif()
 
 add_library(tenon SHARED ${objects})
-add_library(Tenon::tenon ALIAS tenon)
 set_target_properties(tenon PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-target_include_directories(tenon PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tenon PRIVATE ${tenon_libraries})
 # Threads and thread-exit handlers run the library's code, so dlclose must leave it mapped.
 target_link_options(tenon PRIVATE -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
@@ -70,12 +68,9 @@ add_custom_command(OUTPUT ${merged}
   DEPENDS ${object_targets} ${objects} COMMAND_EXPAND_LISTS VERBATIM)
 add_library(tenon_static STATIC ${merged})
 set_target_properties(tenon_static PROPERTIES OUTPUT_NAME tenon LINKER_LANGUAGE C)
+target_link_libraries(tenon_static INTERFACE ${tenon_static_flags})
 
-# Flags and not package names, or a static link would need the development files of all that libzip links.
-list(JOIN TENON_PACKAGES_LDFLAGS " " private_libraries)
-file(RELATIVE_PATH prefix_from_pc /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
-string(REGEX REPLACE "/$" "" prefix_from_pc ${prefix_from_pc})
-configure_file(${CMAKE_CURRENT_LIST_DIR}/tenon.pc.in tenon.pc @ONLY)
-install(TARGETS tenon tenon_static)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tenon TYPE INCLUDE)
-install(FILES ${PROJECT_BINARY_DIR}/tenon.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(library tenon tenon_static)
+  add_library(Tenon::${library} ALIAS ${library})
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endforeach()

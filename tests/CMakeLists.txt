@@ -1,58 +1,61 @@
-# Each FOLDER/NAME_test.c is one cmocka program, named FOLDER_NAME_test. Tests may use the library's internals.
+# Each FOLDER/NAME_test.c is a cmocka program, and each FOLDER/NAME_test.sh a script that gets the tenon program's path.
+# Both are named FOLDER_NAME_test. Tests may use the library's internals.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+tenon_launcher(tenon_program tenon_cli)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-set(support_sources ${test_sources})
-list(FILTER test_sources INCLUDE REGEX "_test\\.c$")
-list(FILTER support_sources INCLUDE REGEX "^support/")
-
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources} ${objects})
 target_link_libraries(test_support PUBLIC tenon_settings PkgConfig::CMOCKA)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC TEST_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
-                                               TEST_BUILD_DIR="${PROJECT_BINARY_DIR}")
+                           TEST_BUILD_DIR="${PROJECT_BINARY_DIR}" TEST_TENON_PROGRAM="${tenon_program}")
 target_compile_options(test_support INTERFACE -O1)
 
+add_custom_target(thread_tests)
+file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c */*_test.sh)
+list(FILTER test_sources EXCLUDE REGEX "^(install|support)/|^dispatch/bindings_test")
 foreach(source ${test_sources})
-  string(REGEX REPLACE "\\.c$" "" name ${source})
+  string(REGEX REPLACE "\\.[a-z]+$" "" name ${source})
   string(REPLACE "/" "_" name ${name})
+  if(source MATCHES "\\.sh$")
+    tenon_add_test(${name} COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${tenon_program})
+    continue()
+  endif()
+
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
-  if(source MATCHES "^cli/")
+  file(READ ${source} text)
+  if(text MATCHES "TEST_TENON_PROGRAM")
     add_dependencies(${name} tenon_cli)
   endif()
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+  if(text MATCHES "pthread_create|pool_workers|tn_replica|ThreadSanitizer")
+    add_dependencies(thread_tests ${name})
+    tenon_add_test(${name} PROGRAM ${name} LABELS threads)
+  else()
+    tenon_add_test(${name} PROGRAM ${name})
+  endif()
 endforeach()
 
-# The install test builds this itself. The target gives clang-tidy its flags.
+# Generated code again, for the narrowest vectors and through the other compiler.
+set(few_graphs PROGRAM compile_random_graph_test LABELS host ENVIRONMENT TENON_TEST_SEEDS=100:7)
+tenon_add_test(compile_baseline_test ${few_graphs} TENON_ISA=baseline)
+find_program(CLANG clang)
+if(CLANG)
+  tenon_add_test(compile_clang_test ${few_graphs} TENON_CC=${CLANG})
+endif()
+
+# The tests of installing build this themselves. The target gives clang-tidy its flags.
 add_library(install_program OBJECT EXCLUDE_FROM_ALL install/program.c)
 target_link_libraries(install_program PRIVATE Tenon::tenon)
 
-add_test(NAME format_commands_test
-         COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/format/commands_test.sh $<TARGET_FILE:tenon_cli>)
-
-# A sanitized library exports the sanitizer's names too, and needs its run-time library.
+# An instrumented library needs a run-time library, and exports other names too.
 if(NOT TENON_SANITIZE)
-  add_test(NAME dispatch_bindings_test
-           COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/dispatch/bindings_test.sh $<TARGET_FILE:tenon>)
-  add_test(NAME install_test
-           COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/install/install_test.sh ${PROJECT_BINARY_DIR} ${CMAKE_C_COMPILER})
-  set_tests_properties(install_test PROPERTIES TIMEOUT 600 ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
+  tenon_add_test(dispatch_bindings_test LABELS host
+                 COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/dispatch/bindings_test.sh $<TARGET_FILE:tenon>)
 endif()
-
-add_test(NAME transform_command_test COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/transform/command_test.sh
-                                             $<TARGET_FILE:tenon_cli>)
-set_tests_properties(transform_command_test PROPERTIES ENVIRONMENT TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache)
-
-# Generated code again, for the narrowest vectors and through the other compiler.
-function(add_generated_code_test name setting)
-  add_test(NAME ${name} COMMAND compile_random_graph_test)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT
-                       "TENON_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache;TENON_TEST_SEEDS=100:7;${setting}")
-endfunction()
-add_generated_code_test(compile_baseline_test TENON_ISA=baseline)
-find_program(CLANG clang)
-if(CLANG)
-  add_generated_code_test(compile_clang_test TENON_CC=${CLANG})
+if(NOT TENON_SANITIZE AND NOT TENON_COVERAGE)
+  foreach(name symbols prefix subproject)
+    tenon_add_test(install_${name}_test LABELS host ENVIRONMENT CC=${CMAKE_C_COMPILER}
+                   COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/install/${name}_test.sh ${PROJECT_BINARY_DIR})
+  endforeach()
 endif()

@@ -13,7 +13,7 @@ static const char program[] = "func.func @main(%x: tensor<2xf32>, %n: tensor<i32
                               "  %y = stablehlo.multiply %x, %x : tensor<2xf32>\n"
                               "  return %y, %n : tensor<2xf32>, tensor<i32>\n"
                               "}\n";
-static const char tenon_path[] = TEST_BUILD_DIR "/tenon";
+static const char tenon_path[] = TEST_TENON_PROGRAM;
 static char folder[] = TEST_BUILD_DIR "/program-test-XXXXXX", printed[1 << 18];
 
 static void write_file(const char *path, const char *text) {

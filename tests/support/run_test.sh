@@ -1,0 +1,5 @@
+#!/bin/sh
+# run_test.sh COMMAND...: runs a test with the settings that it needs to build and run programs for the CPU under test.
+export TENON_TEST_EMULATOR="${TENON_TEST_EMULATOR-}"
+export TENON_TEST_MARCH="${TENON_TEST_MARCH--march=native}"
+exec "$@"
