@@ -164,7 +164,7 @@ bench-checkpoints: all checkpoints-venv
 bench-programs:
 	$(call need)
 	$(call configure,OFF,ON)
-	$(compile) --target bench_measure bench_compile tenon_cli
+	$(compile) --target bench_measure bench_compile bench_short_program tenon_cli
 
 jax-venv:
 	$(call venv,$(JAX_VENV),--requirement checks/requirements.txt)

@@ -1,9 +1,12 @@
-# The programs that speed.py and against_jax.py run.
+# The programs that the Python scripts here run.
 add_executable(bench_measure measure.c cases.c limits.c)
 target_link_libraries(bench_measure PRIVATE fashion_mnist_parts pthread m)
 
 add_executable(bench_compile compile.c)
 target_link_libraries(bench_compile PRIVATE Tenon::tenon)
+
+add_executable(bench_short_program short_program.c)
+target_link_libraries(bench_short_program PRIVATE Tenon::tenon)
 
 # The limits are those of the machine that builds and runs the benchmark.
 include(CheckCCompilerFlag)
@@ -15,6 +18,8 @@ set_source_files_properties(limits.c PROPERTIES COMPILE_OPTIONS
 if(TENON_TESTS)
   tenon_add_test(bench_measure PROGRAM bench_measure cpu add_few call execute)
   tenon_add_test(bench_compile PROGRAM bench_compile 40 different)
+  tenon_add_test(bench_short_program PROGRAM bench_short_program weights.safetensors)
+  set_tests_properties(bench_short_program PROPERTIES PASS_REGULAR_EXPRESSION "^0 0 0 1")
   set_tests_properties(bench_measure PROPERTIES PASS_REGULAR_EXPRESSION "\"execute\": [1-9]")
   set_tests_properties(bench_compile PROPERTIES PASS_REGULAR_EXPRESSION "\"kernels\": [1-9]")
 endif()

@@ -96,9 +96,7 @@ static void a_woken_worker_rounds_as_the_caller_does_and_takes_no_signals(void *
 
 static void a_child_after_fork_gets_workers_of_its_own(void **state) {
     (void)state;
-#ifdef __SANITIZE_THREAD__
-    skip(); /* ThreadSanitizer ends a child that starts threads. */
-#endif
+    if (is_emulated()) skip();
     assert_true(runs_each_task_once(3, 100, false));
     pid_t child = fork();
     if (child == 0) {

@@ -1,5 +1,7 @@
 #include "support/test.h"
 
+#include <stdlib.h>
+
 /* SplitMix64. */
 uint64_t random_bits(uint64_t *seed) {
     uint64_t bits = *seed += 0x9e3779b97f4a7c15;
@@ -12,4 +14,9 @@ int64_t random_below(uint64_t *seed, int64_t limit) { return (int64_t)(random_bi
 
 double random_between(uint64_t *seed, double low, double high) {
     return low + (high - low) * (double)(random_bits(seed) >> 11) * 0x1p-53;
+}
+
+bool is_emulated(void) {
+    const char *emulator = getenv("TENON_TEST_EMULATOR");
+    return emulator && *emulator;
 }

@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,10 @@
 #undef fail
 #undef fail_msg
 #define fail_msg(...) (print_error(__VA_ARGS__), print_error("\n"), _fail(__FILE__, __LINE__))
+
+/* Whether the test runs under qemu-user, which ignores limits on memory, and aborts if the child of a process with
+ * threads starts one. */
+bool is_emulated(void);
 
 /* A seeded generator for property tests. Any seed will do. */
 uint64_t random_bits(uint64_t *seed);
