@@ -45,7 +45,7 @@ typedef struct {
 } tnk_box;
 
 typedef struct {
-    int64_t panel_columns;
+    int64_t lanes, panel_columns;
     void (*pack)(const tnk_box *box);
     void (*tiles)(const tnk_box *box);
     void (*scaled_rows)(const tnk_box *box);

@@ -139,6 +139,14 @@ static void tnk_run_few_rows(const tnk_contract_job *job, const tnk_contract_sha
     }
 }
 
+/* Each lane of a dot product sums in sequence, so narrow vectors need shorter blocks to be as accurate as wide ones. */
+static int64_t tnk_depth_of_box(const tnk_contract_job *job) {
+    enum { TNK_TERMS_PER_LANE = 512 };
+    const tnk_contraction *plan = job->plan;
+    if (plan->method == TNK_DOTS) return tnk_smaller(plan->k_block, TNK_TERMS_PER_LANE * job->kernels.lanes);
+    return plan->method == TNK_SCALED_ROWS ? plan->k.total : plan->k_block;
+}
+
 static void tnk_contract_task(void *context, int64_t index, int worker) {
     const tnk_contract_job *job = context;
     const tnk_contraction *plan = job->plan;
@@ -156,7 +164,7 @@ static void tnk_contract_task(void *context, int64_t index, int worker) {
     box.b_step = plan->k.axes[0].b;
     box.k_block = plan->k_block;
     box.buffer = share.scratch + job->layout.buffer;
-    int64_t k_block = plan->method == TNK_SCALED_ROWS ? plan->k.total : plan->k_block;
+    int64_t k_block = tnk_depth_of_box(job);
     for (int64_t column = share.n.first; column < share.n.end; column += plan->n_block) {
         int64_t columns = tnk_smaller(plan->n_block, share.n.end - column);
         tnk_set_columns(&box, &plan->n, column, columns, share.scratch + job->layout.columns);

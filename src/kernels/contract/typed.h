@@ -116,6 +116,7 @@ static void TNK_TYPED(tnk_sum_parts)(const tnk_box *box) {
 #include "kernels/contract/tiles.h"
 
 static void TNK_TYPED(tnk_list_microkernels)(tnk_microkernels *kernels) {
+    kernels->lanes = TNK_MICRO_LANES;
     kernels->panel_columns = TNK_PANEL;
     kernels->pack = TNK_TYPED(tnk_pack);
     kernels->tiles = TNK_TYPED(tnk_tiles);
