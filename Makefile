@@ -34,6 +34,15 @@ all:
 	$(call configure,OFF,OFF)
 	$(compile)
 
+##   xla                fetches OpenXLA's plugin for the CPU into BUILD, and builds with the xla back end from then on
+xla: xla-plugin all
+
+xla-plugin: $(BUILD)/xla/requirements.txt
+
+$(BUILD)/xla/requirements.txt: scripts/xla-requirements.txt
+	$(call venv,$(BUILD)/xla-venv,--require-hashes --upgrade --target "$(BUILD)/xla" --requirement $<)
+	cp $< "$@"
+
 ##   demo               trains on Fashion-MNIST; DATA=folder names the files
 demo:
 	$(call need,$(if $(DATA),,dataset-fashion-mnist))

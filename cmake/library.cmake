@@ -12,15 +12,18 @@ set(isa_sources ${sources})
 list(FILTER isa_sources INCLUDE REGEX "/src/[a-z]+/isa/")
 list(FILTER sources EXCLUDE REGEX "/src/[a-z]+/isa/")
 
-# The C code for the messages in TensorFlow's checkpoints.
-set(messages ${PROJECT_SOURCE_DIR}/src/format/checkpoint/bundle.proto)
-set(messages_code ${PROJECT_BINARY_DIR}/protobuf/bundle.pb-c)
+# Adds the C code for the messages in FOLDER/NAME.proto to the sources.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/protobuf)
-add_custom_command(OUTPUT ${messages_code}.c ${messages_code}.h
-  COMMAND ${TENON_PROTOC_C} --c_out=${PROJECT_BINARY_DIR}/protobuf -I${PROJECT_SOURCE_DIR}/src/format/checkpoint ${messages}
-  DEPENDS ${messages} VERBATIM)
-set_source_files_properties(${messages_code}.c PROPERTIES COMPILE_OPTIONS -w)
-list(APPEND sources ${messages_code}.c)
+function(tenon_add_messages folder name)
+  set(code ${PROJECT_BINARY_DIR}/protobuf/${name}.pb-c)
+  add_custom_command(OUTPUT ${code}.c ${code}.h
+    COMMAND ${TENON_PROTOC_C} --c_out=${PROJECT_BINARY_DIR}/protobuf -I${folder} ${folder}/${name}.proto
+    DEPENDS ${folder}/${name}.proto VERBATIM)
+  set_source_files_properties(${code}.c PROPERTIES COMPILE_OPTIONS -w)
+  set(sources ${sources} ${code}.c PARENT_SCOPE)
+endfunction()
+tenon_add_messages(${PROJECT_SOURCE_DIR}/src/format/checkpoint bundle)
+include(${CMAKE_CURRENT_LIST_DIR}/xla.cmake)
 target_include_directories(tenon_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/protobuf ${TENON_DLPACK_INCLUDE_DIR})
 
 add_library(tenon_objects OBJECT ${sources})

@@ -28,4 +28,8 @@ for_files '*.py' "$tools/bin/ruff" check --no-cache
 for_files '*.py' "$tools/bin/ruff" format --no-cache --check
 for_files '*.py' printf '%s\0' | grep -zv '^\./tests/' | xargs -0 -r "$tools/bin/mypy" --cache-dir "$build/mypy-cache"
 
-for_files '*.c' -n 1 -P "$jobs" clang-tidy --quiet -p "$build" --extra-arg=-fno-caret-diagnostics
+# The xla back end's sources need the header that `make xla` fetches.
+skipped='^\./src/device/xla/pjrt/'
+if grep -q /src/device/xla/pjrt/ "$build/compile_commands.json"; then skipped='^$'; fi
+for_files '*.c' printf '%s\0' | grep -zv "$skipped" |
+    xargs -0 -r -n 1 -P "$jobs" clang-tidy --quiet -p "$build" --extra-arg=-fno-caret-diagnostics

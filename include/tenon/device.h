@@ -46,4 +46,17 @@ TN_API tn_status tn_describe_device(int index, tn_device_info *info);
  * least one thread, however few the cores. */
 TN_API tn_status tn_set_cpu_devices(int count);
 
+/* Set `size` to sizeof(tn_plugin_options). A field left at zero has its default. */
+typedef struct tn_plugin_options {
+    size_t size;
+    int cpu_devices; /* how many devices a plugin for the CPU has; as many as the cores are divided into, or else 2 */
+    /* The plugin's own options, as a named group of static texts and integers, real scalars and vectors of integers:
+     * TN_GROUP({"memory_fraction", tn_scalar(0.5)}), say. "preallocate" is false unless it is given. */
+    tn_value client_options;
+} tn_plugin_options;
+
+/* Loads the PJRT plugin at `path`. NULL means TENON_PJRT_PLUGIN, else the one that `make xla` fetched; that one is also
+ * loaded with no call, when its devices are first listed or used. A process has one plugin, which stays loaded. */
+TN_API tn_status tn_load_plugin(const char *path, const tn_plugin_options *options);
+
 #endif

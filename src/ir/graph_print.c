@@ -30,9 +30,12 @@ static void print_attributes(Text *text, const Op *op) {
 
 static void print_note(Text *text, const Note *note) {
     if (note->placed) text_printf(text, " device=%d", note->device);
-    if (note->sharding == SHARDING_REPLICATED) text_add(text, " replicated");
-    if (note->sharding == SHARDING_TILED)
-        text_printf(text, " tiles=%s on %s", INTS_TEXT(note->tiles), INTS_TEXT(note->tile_devices));
+    const Sharding *sharding = &note->sharding;
+    if (sharding->is_replicated) text_add(text, " replicated");
+    for (int axis = 0; axis < sharding->rank; axis++)
+        text_printf(text, "%s%d", axis ? "x" : " tiles=", sharding->tiles[axis]);
+    for (int tile = 0; sharding->rank && tile < sharding_tile_count(sharding); tile++)
+        text_printf(text, "%s%d", tile ? "," : " on ", sharding->devices[tile]);
     Phrase metadata = note_phrase(note);
     if (*metadata.text) text_printf(text, "  # %s", metadata.text);
 }

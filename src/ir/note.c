@@ -1,6 +1,7 @@
 #include "ir/note.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "ir/shape.h"
 
@@ -16,8 +17,10 @@ static void destroy(Object *object) {
 
 static bool own_text(Arena *arena, const char **text) { return !*text || (*text = arena_copy_text(arena, *text)); }
 
-static bool own_ints(Arena *arena, tn_ints *ints) {
-    return !ints->count || (ints->at = arena_copy(arena, ints->at, (size_t)ints->count, sizeof(int64_t)));
+int sharding_tile_count(const Sharding *sharding) {
+    int count = 1;
+    for (int axis = 0; axis < sharding->rank; axis++) count *= sharding->tiles[axis];
+    return count;
 }
 
 Note *note_new(const Note *fields) {
@@ -27,8 +30,7 @@ Note *note_new(const Note *fields) {
     *note = *fields;
     note->object = (Object){1, OBJECT_OTHER, destroy};
     if (own_text(&owned->arena, &note->op_name) && own_text(&owned->arena, &note->op_type) &&
-        own_text(&owned->arena, &note->source_file) && own_ints(&owned->arena, &note->tiles) &&
-        own_ints(&owned->arena, &note->tile_devices))
+        own_text(&owned->arena, &note->source_file))
         return note;
     release(note);
     return NULL;
@@ -38,8 +40,8 @@ bool note_same_placement(const Note *a, const Note *b) {
     static const Note blank;
     if (!a) a = &blank;
     if (!b) b = &blank;
-    return a == b || (a->placed == b->placed && a->device == b->device && a->sharding == b->sharding &&
-                      ints_equal(a->tiles, b->tiles) && ints_equal(a->tile_devices, b->tile_devices));
+    return a == b || (a->placed == b->placed && a->device == b->device &&
+                      memcmp(&a->sharding, &b->sharding, sizeof a->sharding) == 0);
 }
 
 Phrase note_phrase(const Note *note) {

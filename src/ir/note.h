@@ -2,18 +2,28 @@
 #ifndef TENON_IR_NOTE_H
 #define TENON_IR_NOTE_H
 
+#include <tenon/device.h>
+
 #include "base/object.h"
 #include "base/text.h"
 
-typedef enum { SHARDING_NONE, SHARDING_REPLICATED, SHARDING_ONE_DEVICE, SHARDING_TILED } ShardingKind;
+/* All zeros leaves it to the compiler. */
+typedef struct {
+    bool is_replicated;
+    uint8_t rank;                    /* of the results that are cut into tiles, or 0 */
+    uint8_t tiles[TN_MAX_RANK];      /* how many parts each axis has */
+    uint8_t devices[TN_MAX_DEVICES]; /* by tile: an order of the numbers from 0 */
+} Sharding;
+
+int sharding_tile_count(const Sharding *sharding);
 
 /* Immutable. NULL stands for a note with every field at zero. */
 typedef struct {
     Object object;
     bool placed; /* whether `device` is set; if not, the operation runs where its caller does */
     int device;
-    ShardingKind sharding;
-    tn_ints tiles, tile_devices; /* how many parts each axis has, and the device of each part */
+    Sharding sharding;
+    int pinned_device, device_before_pin; /* for tn_set_sharding alone, to undo a one-device sharding */
     const char *op_name, *op_type, *source_file;
     int source_line;
 } Note;

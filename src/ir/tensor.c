@@ -82,10 +82,14 @@ bool tensor_can_give_data(const Tensor *tensor) {
     return tensor->object.destroy == destroy_with_buffer && !tensor->literal && !((Tensor *)tensor)->is_pinned;
 }
 
-static bool refuse_donated(Storage *self, void *host, size_t bytes) {
-    (void)self, (void)host, (void)bytes;
+bool tensor_refuse_donated(void) {
     return fail(TN_ERROR_STALE,
                 "this tensor was donated to a compiled call, which overwrote it; use that call's result");
+}
+
+static bool refuse_donated(Storage *self, void *host, size_t bytes) {
+    (void)self, (void)host, (void)bytes;
+    return tensor_refuse_donated();
 }
 
 void tensor_take_data(Tensor *taker, Tensor *donor) {

@@ -46,6 +46,8 @@ void tensor_pin(const Tensor *tensor);
 bool tensor_can_give_data(const Tensor *tensor);
 /* Moves the data to `taker`, a view of nothing. Whatever still holds `donor` fails when it needs the elements. */
 void tensor_take_data(Tensor *taker, Tensor *donor);
+/* Records that failure, and is false. */
+bool tensor_refuse_donated(void);
 /* Whether it has elements, all with the same bits. */
 bool tensor_is_splat(const Tensor *tensor);
 

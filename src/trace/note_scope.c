@@ -19,7 +19,7 @@ static void end_setting(Object *object) {
 }
 
 bool note_set_in_scope(const Note *fields) {
-    bool blank = note_same_placement(fields, NULL) && !*note_phrase(fields).text;
+    bool blank = note_same_placement(fields, NULL) && !fields->pinned_device && !*note_phrase(fields).text;
     const Note *note = blank ? NULL : note_new(fields);
     NoteSetting *setting = note || blank ? object_new(sizeof *setting, OBJECT_OTHER, end_setting) : NULL;
     if (!setting) {
@@ -35,16 +35,10 @@ tn_status tn_set_op_metadata(const tn_op_metadata *metadata) {
     tn_op_metadata given;
     if (!options_read("tn_set_op_metadata", &given, sizeof given, metadata)) return status_of(false);
     const Note *now = note_current();
-    Note fields = {.op_name = given.op_name,
-                   .op_type = given.op_type,
-                   .source_file = given.source_file,
-                   .source_line = given.source_line};
-    if (now) {
-        fields.placed = now->placed;
-        fields.device = now->device;
-        fields.sharding = now->sharding;
-        fields.tiles = now->tiles;
-        fields.tile_devices = now->tile_devices;
-    }
+    Note fields = now ? *now : (Note){0};
+    fields.op_name = given.op_name;
+    fields.op_type = given.op_type;
+    fields.source_file = given.source_file;
+    fields.source_line = given.source_line;
     return status_of(note_set_in_scope(&fields));
 }

@@ -19,6 +19,11 @@ const XlaDevices *xla_devices(void) {
     return NULL;
 }
 
+tn_status tn_load_plugin(const char *path, const tn_plugin_options *options) {
+    (void)path, (void)options;
+    return status_of(refuse());
+}
+
 bool xla_compile(Program *program, const Graph *graph, const tn_jit_options *options) {
     (void)program, (void)graph, (void)options;
     return refuse();

@@ -1,6 +1,8 @@
 /* Walks functions and regions: finds each operation's rule, and checks what it gives against the declared types. */
 #include "format/stablehlo/import.h"
 
+#include "format/stablehlo/sharding.h"
+
 #include <tenon/tensor.h>
 
 /* Calls multiply, so a short text can stand for more operations than fit in memory. */
@@ -178,7 +180,7 @@ static void import_operation(Importer *importer, const Operation *operation) {
         import_constant(&site);
         return;
     }
-    const Note *outer = note_switch(location_note(importer->module, operation));
+    const Note *outer = note_switch(sharded_note(source, operation, location_note(importer->module, operation)));
     Values operands = operand_values(source, operation);
     site.count = operands.count;
     site.operands = operands.at;

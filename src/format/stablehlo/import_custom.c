@@ -74,6 +74,14 @@ static tn_value import_registered(const Site *site, const char *name) {
     return op_host_call(name, site->count, site->operands, count, count ? shapes[0] : NULL);
 }
 
+/* Only an operation can carry the sharding that the current note has, so this binds one that changes nothing. */
+static tn_value import_sharding(const Site *site) {
+    const Note *note = note_current();
+    if (site->count != 1 || !note || !(note->sharding.is_replicated || note->sharding.rank))
+        return site_operand_list(site);
+    return site_bind(site, &(Op){.prim = PRIM_RESHAPE, .dims = tn_dims_of(site->operands[0])});
+}
+
 /* The routine in a name such as lapack_spotrf_ffi. */
 static ImportRule *lapack_rule(Span target, int count) {
     if (!span_strip(&target, "lapack_") || !target.length || !strchr("sdcz", *target.at)) return NULL;
@@ -88,7 +96,8 @@ tn_value import_custom_call(const Site *site) {
     const char *name = span_unescape(site->source, target);
     if (site->source->failed) return (tn_value){0};
     if (host_is_registered(name)) return import_registered(site, name);
-    if (span_choice(target, "Sharding LayoutConstraint annotate_device_placement MoveToHost MoveToDevice "
+    if (span_is(target, "Sharding")) return import_sharding(site);
+    if (span_choice(target, "LayoutConstraint annotate_device_placement MoveToHost MoveToDevice "
                             "xla.sdy.FuncResultSharding") >= 0)
         return site_operand_list(site);
     if (span_is(target, "mhlo.erf")) return site_bind(site, &(Op){.prim = PRIM_ERF});

@@ -128,6 +128,7 @@ Lowering *lowering_for(const Node *node) {
     int given = node->operand_count ? (int)dtypes[node->operands[0]->shape.dtype].kind : 0;
     switch (op->prim) {
     case PRIM_STOP_GRADIENT: return lower_to_operand;
+    case PRIM_RESHAPE: return ints_equal(op->dims, shape_dims(&node->operands[0]->shape)) ? lower_to_operand : NULL;
     case PRIM_SCAN: return lower_scan;
     case PRIM_CUMULATIVE: return lower_cumulative;
     case PRIM_LU: return lower_lu;

@@ -3,11 +3,16 @@
 
 #include <tenon/stablehlo.h>
 
+#include "format/stablehlo/sharding.h"
 #include "op/op.h"
 
 typedef struct {
     Text *text;
     const char *entry;
+    const int *donors;
+    int partition_count;             /* what the text says */
+    int partitions_needed;           /* the least multiple of each count of tiles met so far */
+    bool in_reducer;                 /* or in another region that XLA applies to elements, and does not partition */
     VECTOR(const Graph *) functions; /* retained; the entry is the first */
     Table function_table;
     int value_count, indent;
@@ -54,6 +59,11 @@ static int function_index(Writer *writer, const Graph *graph) {
 
 static bool write_nodes(Writer *writer, const Graph *graph, const int *arguments, int *results);
 
+static void write_alias(Writer *writer, const Graph *graph, int parameter) {
+    for (int i = 0; writer->donors && graph == writer->functions.at[0] && i < graph->results.count; i++)
+        if (writer->donors[i] == parameter) text_printf(writer->text, " {tf.aliasing_output = %d : i32}", i);
+}
+
 /* Gives numbers to the graph's parameters: the `shared` first from `outer`, and new ones, which it declares. */
 static int *declare_parameters(Writer *writer, const Graph *graph, int shared, const int *outer) {
     int *numbers = SCOPE_ARRAY(int, graph->parameters.count);
@@ -63,6 +73,7 @@ static int *declare_parameters(Writer *writer, const Graph *graph, int shared, c
         if (i < shared) continue;
         text_printf(writer->text, "%s%%%d: ", i > shared ? ", " : "", numbers[i]);
         write_type(writer->text, &graph->parameters.at[i]->shape);
+        write_alias(writer, graph, i);
     }
     text_add(writer->text, ")");
     return numbers;
@@ -85,6 +96,8 @@ static bool write_body(Writer *writer, const Graph *graph, const int *arguments,
 
 /* The regions use the `shared` values at `outer` directly, in place of their first parameters. */
 static bool write_regions(Writer *writer, const Op *op, int shared, const int *outer) {
+    bool was_in_reducer = writer->in_reducer;
+    writer->in_reducer |= op->prim != PRIM_WHILE && op->prim != PRIM_CASE;
     for (int i = 0; i < op->region_count; i++) {
         const Graph *region = op->regions[i];
         text_add(writer->text, i ? ", {" : " ({");
@@ -94,6 +107,7 @@ static bool write_regions(Writer *writer, const Op *op, int shared, const int *o
         if (!write_body(writer, region, arguments, "stablehlo")) return false;
     }
     if (op->region_count) text_add(writer->text, ")");
+    writer->in_reducer = was_in_reducer;
     return true;
 }
 
@@ -160,10 +174,40 @@ static bool write_lowered(Writer *writer, const Node *node, const int *operands,
     const Shape **shapes = SCOPE_ARRAY(const Shape *, node->operand_count);
     if (!shapes) return false;
     for (int i = 0; i < node->operand_count; i++) shapes[i] = &node->operands[i]->shape;
-    const Note *note = note_switch(node->note);
+    /* The parts get the node's metadata, and only its results get its sharding. */
+    Note fields = node->note ? *node->note : (Note){0};
+    fields.sharding = (Sharding){0};
+    const Note *unsharded = node->note ? (const Note *)value_object(value_take(note_new(&fields))) : NULL;
+    if (node->note && !unsharded) return false;
+    const Note *outer = note_switch(unsharded);
     const Graph *lowered = stage_closed(NULL, node->operand_count, shapes, bind_lowering, (void *)node);
-    note_switch(note);
+    note_switch(outer);
     return lowered && write_nodes(writer, lowered, operands, results);
+}
+
+static bool make_room_for_tiles(Writer *writer, int tile_count) {
+    int before = writer->partitions_needed;
+    while (writer->partitions_needed % tile_count) writer->partitions_needed += before;
+    return writer->partitions_needed <= TN_MAX_DEVICES ||
+           fail(TN_ERROR_UNSUPPORTED,
+                "one function has shardings of %d and of %d tiles, which need more than %d devices", before, tile_count,
+                TN_MAX_DEVICES);
+}
+
+/* Passes the value through XLA's marker, which unlike an attribute survives the decomposing of its operation. */
+static bool write_sharded(Writer *writer, const Sharding *sharding, const Shape *shape, int *number) {
+    if (writer->in_reducer || !shape->rank || !shape_count(shape) ||
+        !(sharding->is_replicated || sharding->rank == shape->rank))
+        return true;
+    Text *text = start_line(writer);
+    text_printf(text, "%%%d = stablehlo.custom_call @Sharding(%%%d) {mhlo.sharding = \"", writer->value_count, *number);
+    *number = writer->value_count++;
+    write_sharding(text, sharding, writer->partition_count);
+    text_add(text, "\"} : (");
+    write_type(text, shape);
+    text_add(text, ") -> ");
+    write_type(text, shape);
+    return make_room_for_tiles(writer, sharding_tile_count(sharding));
 }
 
 /* `numbers` is by variable. A node's results have consecutive ids. */
@@ -172,9 +216,10 @@ static bool write_node(Writer *writer, const Node *node, int *numbers) {
     int *results = numbers + (node->result_count ? node->results->id : 0);
     if (!operands) return false;
     for (int i = 0; i < node->operand_count; i++) operands[i] = numbers[node->operands[i]->id];
-    if (node->op.prim != PRIM_RANDOM_SEED)
-        return (lowering_for(node) ? write_lowered : write_operation)(writer, node, operands, results);
-    *results = write_random_seed(writer);
+    if (node->op.prim == PRIM_RANDOM_SEED) *results = write_random_seed(writer);
+    else if (!(lowering_for(node) ? write_lowered : write_operation)(writer, node, operands, results)) return false;
+    for (int i = 0; node->note && i < node->result_count; i++)
+        if (!write_sharded(writer, &node->note->sharding, &node->results[i].shape, &results[i])) return false;
     return true;
 }
 
@@ -206,16 +251,29 @@ static bool write_function(Writer *writer, int index) {
     return written;
 }
 
-bool stablehlo_write(Text *text, const Graph *graph, const char *entry) {
-    Writer writer = {text, entry, .indent = 1};
-    text_add(text, "module @tenon {");
+static int write_module(Writer writer, const Graph *graph) {
+    Text *text = writer.text;
+    text_add(text, "module @tenon ");
+    if (writer.partition_count > 1)
+        text_printf(text, "attributes {mhlo.num_partitions = %d : i32} ", writer.partition_count);
+    text_add(text, "{");
     bool written = add_function(&writer, graph);
     for (int i = 0; written && i < writer.functions.count; i++) written = write_function(&writer, i);
     text_add(text, "\n}\n");
     for (int i = 0; i < writer.functions.count; i++) release(writer.functions.at[i]);
     memory_free(writer.functions.at);
     table_free(&writer.function_table);
-    return written && text_ok(text);
+    return written && text_ok(text) ? writer.partitions_needed : 0;
+}
+
+int stablehlo_write(Text *text, const Graph *graph, const char *entry, const int *donors) {
+    size_t start = text->length;
+    Writer writer = {text, entry, donors, .partition_count = 1, .partitions_needed = 1, .indent = 1};
+    writer.partition_count = write_module(writer, graph);
+    if (writer.partition_count <= 1) return writer.partition_count;
+    /* Each sharding is spelt for the number of partitions, which is known only now. */
+    text->length = start;
+    return write_module(writer, graph);
 }
 
 typedef struct {
@@ -252,7 +310,7 @@ tn_value tn_stablehlo_text_with(tn_function function, tn_value args, const tn_st
     tn_scope scope = tn_open();
     const Graph *graph = trace_flat((Call){function, args});
     Text text = {0};
-    if (graph && stablehlo_write(&text, graph, options.entry && *options.entry ? options.entry : "main"))
+    if (graph && stablehlo_write(&text, graph, options.entry && *options.entry ? options.entry : "main", NULL))
         return tn_close_with(scope, value_from_text(&text));
     text_free(&text);
     return tn_close_with(scope, value_failed());
