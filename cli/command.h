@@ -37,8 +37,8 @@ struct Invocation {
     const char *values[MAX_OPTIONS]; /* for each of the command's options: its value, "" for a flag, or NULL */
 };
 
-extern const Command run_command, bench_command, explain_command, print_command, grad_command, inspect_command,
-    convert_command;
+extern const Command run_command, bench_command, compile_command, explain_command, print_command, grad_command,
+    inspect_command, convert_command;
 
 /* The option's value, or NULL if it was not given. */
 const char *option_text(const Invocation *invocation, const Option *option);

@@ -10,33 +10,14 @@ static const Option output_option = {"output", "FILE", "where to write the progr
 
 static bool is_float(tn_dtype dtype) { return dtype >= TN_F16 && dtype <= TN_F64; }
 
-static ExitCode check_position(tn_value arguments, tn_ints earlier, long position) {
-    if (position >= tn_length(arguments))
-        return complain(EXIT_USAGE, "--wrt: the program takes %d arguments, so it has no argument %ld",
-                        tn_length(arguments), position);
-    tn_value argument = tn_at(arguments, (int)position);
-    if (tn_dtype_of(argument) < TN_F16)
-        return complain(EXIT_USAGE, "--wrt: argument %ld is %s, which has no gradient", position, tn_format(argument));
-    for (int i = 0; i < earlier.count; i++)
-        if (earlier.at[i] == position) return complain(EXIT_USAGE, "--wrt: argument %ld is listed twice", position);
-    return EXIT_OK;
-}
-
-/* `positions` has room for one for each argument. */
-static ExitCode read_positions(const char *list, tn_value arguments, int64_t *positions, int *count) {
-    for (const char *next = list;;) {
-        next += strspn(next, " ");
-        size_t digits = strspn(next, "0123456789");
-        const char *end = next + digits + strspn(next + digits, " ");
-        if (!digits || (*end && *end != ','))
-            return complain(EXIT_USAGE, "--wrt needs positions such as 0,2, not '%s'", list);
-        long position = strtol(next, NULL, 10);
-        ExitCode code = check_position(arguments, tn_ints_from(*count, positions), position);
-        if (code) return code;
-        positions[(*count)++] = position;
-        if (!*end) return EXIT_OK;
-        next = end + 1;
+static ExitCode check_differentiable(tn_value arguments, tn_ints positions) {
+    for (int i = 0; i < positions.count; i++) {
+        tn_value argument = tn_at(arguments, (int)positions.at[i]);
+        if (tn_dtype_of(argument) < TN_F16)
+            return complain(EXIT_USAGE, "--wrt: argument %d is %s, which has no gradient", (int)positions.at[i],
+                            tn_format(argument));
     }
+    return EXIT_OK;
 }
 
 static ExitCode check_first_result(const char *path, tn_function program) {
@@ -69,7 +50,8 @@ static ExitCode grad(const Invocation *invocation) {
     int64_t *positions = calloc((size_t)tn_length(program.arguments) + 1, sizeof *positions);
     if (!positions) return complain(EXIT_FAILED, "out of memory");
     tn_grad_options options = {.size = sizeof options, .arguments = {0, positions}};
-    code = read_positions(list ? list : "0", program.arguments, positions, &options.arguments.count);
+    code = program_read_positions(&program, &wrt_option, list ? list : "0", positions, &options.arguments.count);
+    if (!code) code = check_differentiable(program.arguments, options.arguments);
     if (!code) {
         tn_function gradient = tn_value_and_grad_with(tn_fn(first_result, &program.function), &options);
         code = write_text(tn_stablehlo_text(gradient, program.arguments), option_text(invocation, &output_option));

@@ -33,14 +33,14 @@ static TensorName tensor_name(const char *prefix, int index) {
 
 static const char *shape_text(tn_value tensor) { return tn_format(tn_spec_of(tensor)); }
 
-/* Names every tensor that is missing or misshapen. */
-static ExitCode check_inputs(const char *path, tn_value file, tn_value specs) {
+/* Names every tensor that is misshapen, or missing if the file must have all. */
+static ExitCode check_inputs(const char *path, tn_value file, tn_value specs, bool needs_all) {
     ExitCode code = EXIT_OK;
     for (int i = 0; i < tn_length(specs); i++) {
         TensorName name = tensor_name("arg", i);
         const char *wanted = shape_text(tn_at(specs, i));
         const char *given = tn_has(file, name.text) ? shape_text(tn_get(file, name.text)) : "missing";
-        if (strcmp(given, wanted) != 0)
+        if (strcmp(given, wanted) != 0 && (needs_all || tn_has(file, name.text)))
             code = complain(EXIT_BAD_FILE, "%s: %s is %s, but the program takes %s", path, name.text, given, wanted);
     }
     return code;
@@ -52,18 +52,49 @@ typedef struct {
 } InputCursor;
 
 static tn_value next_input(const tn_value *spec, void *data) {
-    (void)spec;
     InputCursor *cursor = data;
-    return tn_get(cursor->file, tensor_name("arg", cursor->next++).text);
+    TensorName name = tensor_name("arg", cursor->next++);
+    return tn_has(cursor->file, name.text) ? tn_get(cursor->file, name.text) : *spec;
 }
 
-static ExitCode load_inputs(const char *path, tn_value *arguments) {
-    tn_value file = tn_load_with(path, &(tn_load_options){.size = sizeof(tn_load_options), .flat = true, .copy = true});
-    if (tn_kind_of(file) == TN_KIND_TENSOR) file = TN_GROUP({"arg0", file});
-    ExitCode code = report(tn_check(file));
-    if (!code) code = check_inputs(path, file, *arguments);
-    if (!code) *arguments = tn_map_leaves(1, arguments, next_input, &(InputCursor){file});
+static ExitCode load_inputs(const char *path, tn_value *arguments, bool needs_all, tn_value *file) {
+    *file = tn_load_with(path, &(tn_load_options){.size = sizeof(tn_load_options), .flat = true, .copy = true});
+    if (tn_kind_of(*file) == TN_KIND_TENSOR) *file = TN_GROUP({"arg0", *file});
+    ExitCode code = report(tn_check(*file));
+    if (!code) code = check_inputs(path, *file, *arguments, needs_all);
+    if (!code) *arguments = tn_map_leaves(1, arguments, next_input, &(InputCursor){*file});
     return code;
+}
+
+ExitCode program_load_some(Program *program, const char *path, int64_t *positions, int *count) {
+    tn_value file;
+    ExitCode code = load_inputs(path, &program->arguments, false, &file);
+    for (int i = 0; !code && i < tn_length(program->arguments); i++)
+        if (tn_has(file, tensor_name("arg", i).text)) positions[(*count)++] = i;
+    if (code || *count) return code;
+    return complain(EXIT_BAD_FILE, "%s has none of the program's arguments, which are named arg0, arg1 and so on",
+                    path);
+}
+
+ExitCode program_read_positions(const Program *program, const Option *option, const char *list, int64_t *positions,
+                                int *count) {
+    for (const char *next = list;;) {
+        next += strspn(next, " ");
+        size_t digits = strspn(next, "0123456789");
+        const char *end = next + digits + strspn(next + digits, " ");
+        if (!digits || (*end && *end != ','))
+            return complain(EXIT_USAGE, "--%s needs positions such as 0,2, not '%s'", option->name, list);
+        long position = strtol(next, NULL, 10);
+        if (position >= tn_length(program->arguments))
+            return complain(EXIT_USAGE, "--%s: the program takes %d arguments, so it has no argument %ld", option->name,
+                            tn_length(program->arguments), position);
+        for (int i = 0; i < *count; i++)
+            if (positions[i] == position)
+                return complain(EXIT_USAGE, "--%s: argument %ld is listed twice", option->name, position);
+        positions[(*count)++] = position;
+        if (!*end) return EXIT_OK;
+        next = end + 1;
+    }
 }
 
 /* Seeded floats from 0 to 1, so that logarithms stay finite. Integers are zero, since they are often indices. */
@@ -86,7 +117,7 @@ ExitCode program_open(const Invocation *invocation, MissingInputs missing, Progr
     program->function = tn_stablehlo_load_with(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &reading);
     program->arguments = tn_computation_parameters(program->function);
     int count = tn_length(program->arguments);
-    if (count >= 0 && inputs) return load_inputs(inputs, &program->arguments);
+    if (count >= 0 && inputs) return load_inputs(inputs, &program->arguments, true, &(tn_value){0});
     if (count > 0 && missing == INPUTS_REQUIRED)
         return complain(EXIT_USAGE, "%s takes %d arguments; give them with --inputs FILE, named arg0 and so on", path,
                         count);

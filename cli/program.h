@@ -16,6 +16,11 @@ typedef struct {
 } Program;
 
 ExitCode program_open(const Invocation *invocation, MissingInputs missing, Program *program);
+/* Puts the tensors that a checkpoint has in place of those arguments, and lists their positions. */
+ExitCode program_load_some(Program *program, const char *path, int64_t *positions, int *count);
+/* Reads an option's list of arguments, such as "0,2". `positions` has room for one for each argument. */
+ExitCode program_read_positions(const Program *program, const Option *option, const char *list, int64_t *positions,
+                                int *count);
 /* Saves the list's tensors as out0, out1 and so on, or prints them if `path` is NULL. */
 ExitCode program_put_results(tn_value results, const char *path);
 const char *backend_name(tn_backend backend);

@@ -28,10 +28,11 @@ target_include_directories(tenon_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}
 
 add_library(tenon_objects OBJECT ${sources})
 target_link_libraries(tenon_objects PRIVATE tenon_settings)
-# The compiler carries the text of the kernel headers, to paste in front of generated code.
-file(GLOB_RECURSE kernel_headers ${PROJECT_SOURCE_DIR}/src/kernels/*.h)
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/compile/loop/math_source.c PROPERTIES
-  OBJECT_DEPENDS "${kernel_headers}" COMPILE_DEFINITIONS KERNELS_FOLDER="${PROJECT_SOURCE_DIR}/src/kernels")
+# The library carries the text of the kernels, to paste in front of generated code.
+file(GLOB_RECURSE kernel_files ${PROJECT_SOURCE_DIR}/src/kernels/*.[ch])
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/compile/loop/math_source.c
+                            ${PROJECT_SOURCE_DIR}/src/standalone/kernel_text.c PROPERTIES
+  OBJECT_DEPENDS "${kernel_files}" COMPILE_DEFINITIONS KERNELS_FOLDER="${PROJECT_SOURCE_DIR}/src/kernels")
 set(object_targets tenon_objects)
 set(objects $<TARGET_OBJECTS:tenon_objects>)
 

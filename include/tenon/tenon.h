@@ -24,6 +24,7 @@
 #include <tenon/reduce.h>
 #include <tenon/scope.h>
 #include <tenon/stablehlo.h>
+#include <tenon/standalone.h>
 #include <tenon/tensor.h>
 #include <tenon/transform.h>
 

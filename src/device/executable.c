@@ -1,6 +1,6 @@
 /* tn_compile and what can be done with its result. */
 #include "device/compiled.h"
-#include "op/op.h"
+#include "op/boundary.h"
 #include "trace/function.h"
 
 typedef struct {
@@ -16,30 +16,6 @@ static void finalize(Function *self) {
     release(executable->runner);
     release(executable->staged);
     release(executable->captures);
-}
-
-/* A caller's buffers hold the types that the caller sees, so nothing weak crosses the boundary. */
-static tn_value strengthen(const tn_value *leaf, void *data) {
-    (void)data;
-    const Array *array = value_array("tn_compile", *leaf);
-    if (!array || array->object.kind != OBJECT_SPEC) return op_strong(*leaf);
-    Shape shape = array->shape;
-    shape.dtype = shape_visible_dtype(&shape);
-    shape.weak = false;
-    return value_take(spec_new(&shape));
-}
-
-static tn_value strong(tn_value value) { return tree_map("tn_compile", 1, &value, strengthen, NULL); }
-
-typedef struct {
-    tn_function function;
-    tn_value args;
-} Request;
-
-/* The function itself still sees weak scalars, so that it computes in the types that it would under tn_jit. */
-static tn_value call_strongly(tn_value args, void *data) {
-    const Request *request = data;
-    return strong(tn_call(request->function, op_weaken_like(args, request->args)));
 }
 
 static tn_value check_leaf(const tn_value *pair, void *data) {
@@ -77,8 +53,7 @@ static tn_value to_host(const tn_value *leaf, void *data) {
 static bool compile(Executable *executable, tn_function function, tn_value args, const tn_jit_options *options) {
     executable->function.finalize = finalize;
     if (!(executable->runner = runner_new("tn_compile", options))) return false;
-    executable->staged =
-        retain(stage_function(NULL, tn_fn(call_strongly, &(Request){function, args}), strong(args), false));
+    executable->staged = retain(stage_for_buffers("tn_compile", function, args));
     if (!executable->staged) return false;
     tn_value captures = value_share(executable->staged->captures);
     executable->captures = retain(value_object(tree_map("tn_compile", 1, &captures, to_host, NULL)));

@@ -10,7 +10,7 @@ typedef struct {
     Object object;
     Plan *plan;
     void *library;
-    tnk_entry *entry;
+    tnk_program *entry;
     double *seconds; /* by step, if it was built for profiling; then only one call may run at a time */
 } NativeCode;
 

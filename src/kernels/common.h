@@ -12,6 +12,16 @@
 #define TNK_API
 #endif
 
+/* A copy that needs only some precisions, or only some of the contraction's methods, can leave the others out. Each
+ * has a bit, 1 << its number. */
+#ifndef TNK_PRECISIONS
+#define TNK_PRECISIONS (~0)
+#endif
+#ifndef TNK_METHODS
+#define TNK_METHODS (~0)
+#endif
+#define TNK_HAS(set, member) (((set) >> (member)&1) != 0)
+
 typedef enum { TNK_F32, TNK_F64, TNK_COMPLEX64, TNK_COMPLEX128 } tnk_element;
 
 static inline int64_t tnk_smaller(int64_t x, int64_t y) { return x < y ? x : y; }

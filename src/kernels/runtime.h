@@ -1,4 +1,4 @@
-/* What JIT-compiled code is given by the library that runs it. */
+/* What compiled code is given by whatever runs it: the library, or calls/alone.h. */
 #ifndef TNK_RUNTIME_H
 #define TNK_RUNTIME_H
 
@@ -26,6 +26,11 @@ struct tnk_runtime {
     void (*mark)(const tnk_runtime *run, int step);
 };
 
-typedef bool tnk_entry(const tnk_runtime *run);
+typedef bool tnk_program(const tnk_runtime *run);
+
+/* Kernels may be compiled apart from their callers. Define this as `static` where they are not. */
+#ifndef TNK_LINKAGE
+#define TNK_LINKAGE __attribute__((visibility("hidden")))
+#endif
 
 #endif

@@ -40,11 +40,10 @@ static bool add_kernel(Writer *writer, Step *step) {
     step->function = writer->bodies.count - 1;
     Text *main = &writer->source->main, apart = {0};
     if (is_inlined(step)) {
-        text_printf(main, "TNK_HOT void k%d" KERNEL_PARAMETERS " %s\n", step->function, body.bytes);
+        text_printf(main, "TNK_HOT void tnk_k%d" KERNEL_PARAMETERS " %s\n", step->function, body.bytes);
     } else {
-        text_printf(main, "__attribute__((visibility(\"hidden\"), noinline)) tnk_kernel k%d;\n", step->function);
-        text_printf(&apart, "__attribute__((visibility(\"hidden\"))) void k%d" KERNEL_PARAMETERS " %s\n",
-                    step->function, body.bytes);
+        text_printf(main, "TNK_LINKAGE __attribute__((noinline)) tnk_kernel tnk_k%d;\n", step->function);
+        text_printf(&apart, "TNK_LINKAGE void tnk_k%d" KERNEL_PARAMETERS " %s\n", step->function, body.bytes);
         if (!text_ok(&apart) || !PUSH(writer->source->kernels, apart)) {
             text_free(&apart);
             return false;
@@ -82,7 +81,7 @@ static void write_arguments(Writer *writer, const Step *step) {
 
 static void write_kernel_call(Writer *writer, const Step *step) {
     bool is_shared = step->kernel->parts > 1 && !writer->tiles;
-    emit_line(&writer->out, is_shared ? "run->share(run, k%d, " : "k%d(", step->function);
+    emit_line(&writer->out, is_shared ? "run->share(run, tnk_k%d, " : "tnk_k%d(", step->function);
     write_arguments(writer, step);
     if (is_shared) text_printf(writer->out.text, ", %" PRId64 ");", step->kernel->parts);
     else text_add(writer->out.text, writer->tiles ? ", begin, end);" : ", 0, 1);");
@@ -94,7 +93,7 @@ static void write_library_call(Writer *writer, const Step *step) {
     if (writer->tiles) text_add(writer->out.text, ", begin, end);");
     else
         text_printf(writer->out.text, ", %s)) return false;",
-                    step->kernel ? phrase_of("k%d", step->function).text : "0");
+                    step->kernel ? phrase_of("tnk_k%d", step->function).text : "0");
 }
 
 static void write_copy(Writer *writer, Phrase from, Phrase to, int64_t bytes) {
@@ -124,8 +123,9 @@ static void write_swapped_pointers(Writer *writer, const Step *loop, bool opens)
             Phrase after = address_of(writer, owner);
             if (opens) emit_line(&writer->out, "char *%s = %s;", after.text, before.text);
             if (opens || !i) continue;
-            emit_line(&writer->out, "if (%s != %s)", before.text, after.text);
+            emit_line(&writer->out, "if (%s != %s) {", before.text, after.text);
             write_copy(writer, before, after, writer->plan->buffers.at[owner].bytes);
+            emit_line(&writer->out, "}");
         }
     }
 }
@@ -143,7 +143,7 @@ static void write_loop(Writer *writer, const Step *loop) {
 }
 
 static void write_case(Writer *writer, const Step *step) {
-    emit_line(&writer->out, "switch (*(int32_t *)(%s)) {", address_of(writer, step->operands.at[0].buffer).text);
+    emit_line(&writer->out, "switch (*(tnk_i32_cell *)(%s)) {", address_of(writer, step->operands.at[0].buffer).text);
     for (int b = 0; b < step->block_count; b++) {
         emit_line(&writer->out, "%s: {", b + 1 < step->block_count ? phrase_of("case %d", b).text : "default");
         write_indented(writer, &step->blocks[b]);
@@ -155,7 +155,7 @@ static void write_case(Writer *writer, const Step *step) {
 static int64_t tiles_per_run(const Step *tiles) { return divide_up(tiles->run_rows, tiles->tile_rows); }
 
 static void write_tile_function(Writer *writer, const Step *tiles) {
-    emit_line(&writer->out, "static void t%d(const tnk_runtime *run, void *const *a, int64_t tile, int worker) {",
+    emit_line(&writer->out, "static void tnk_t%d(const tnk_runtime *run, void *const *a, int64_t tile, int worker) {",
               tiles->first);
     emit_line(&writer->out, "  char *scratch = (char *)a[0] + (int64_t)worker * %" PRId64 ";", tiles->worker_bytes);
     emit_line(&writer->out,
@@ -178,7 +178,7 @@ static void write_step(Writer *writer, const Step *step) {
     }
     /* Braces end the life of the list of arguments, which spares the C compiler much work. */
     bool has_arguments = step->kind == STEP_KERNEL || step->kind == STEP_CALL || step->kind == STEP_TILES;
-    if (has_arguments) text_add(writer->out.text, " {");
+    if (has_arguments) emit_line(&writer->out, "{");
     switch (step->kind) {
     case STEP_KERNEL: write_kernel_call(writer, step); break;
     case STEP_CALL: write_library_call(writer, step); break;
@@ -189,12 +189,12 @@ static void write_step(Writer *writer, const Step *step) {
     case STEP_LOOP: write_loop(writer, step); break;
     case STEP_CASE: write_case(writer, step); break;
     case STEP_TILES:
-        emit_line(&writer->out, "run->tiles(run, t%d, ", step->first);
+        emit_line(&writer->out, "run->tiles(run, tnk_t%d, ", step->first);
         write_arguments(writer, step);
         text_printf(writer->out.text, ", %" PRId64 ");", step->rows / step->run_rows * tiles_per_run(step));
         break;
     }
-    if (has_arguments) text_add(writer->out.text, " }");
+    if (has_arguments) emit_line(&writer->out, "}");
     if (writer->profiles && step->kind != STEP_LOOP && step->kind != STEP_CASE)
         emit_line(&writer->out, "run->mark(run, %d);", step->number);
 }
@@ -230,7 +230,7 @@ static int write_stages(Writer *writer, Arena *arena) {
         first_local[plan->buffers.at[b].first_use] = b + 1;
     }
     for (int i = 0; i < count; stages++) {
-        emit_line(&writer->out, "static __attribute__((noinline)) bool stage%d(const tnk_runtime *run) {", stages);
+        emit_line(&writer->out, "static __attribute__((noinline)) bool tnk_stage%d(const tnk_runtime *run) {", stages);
         writer->out.indent++;
         emit_line(
             &writer->out,
@@ -260,7 +260,8 @@ static bool write_program(Writer *writer, Arena *arena) {
         if (plan->all_steps.at[i]->kind == STEP_TILES) write_tile_function(writer, plan->all_steps.at[i]);
     int stages = write_stages(writer, arena);
     emit_line(&writer->out, "bool tnk_main(const tnk_runtime *run) {");
-    for (int stage = 0; stage < stages; stage++) emit_line(&writer->out, "  if (!stage%d(run)) return false;", stage);
+    for (int stage = 0; stage < stages; stage++)
+        emit_line(&writer->out, "  if (!tnk_stage%d(run)) return false;", stage);
     emit_line(&writer->out, "  return true;\n}\n");
     return stages >= 0 && text_ok(writer->out.text);
 }
@@ -285,11 +286,15 @@ void source_free(Source *source) {
     *source = (Source){0};
 }
 
+void source_code(Text *code, const Source *source, const int *units, int unit) {
+    if (!unit) text_add(code, text_string(&source->main));
+    for (int i = 0; i < source->kernels.count; i++)
+        if (!units || units[i] == unit) text_add(code, text_string(&source->kernels.at[i]));
+}
+
 bool source_file(Text *file, const Source *source, const int *units, int unit) {
     Text code = {0};
-    if (!unit) text_add(&code, text_string(&source->main));
-    for (int i = 0; i < source->kernels.count; i++)
-        if (!units || units[i] == unit) text_add(&code, text_string(&source->kernels.at[i]));
+    source_code(&code, source, units, unit);
     bool written = text_ok(&code) && math_source_add(file, text_string(&code));
     text_add(file, "\n");
     text_add(file, text_string(&code));

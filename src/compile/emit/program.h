@@ -14,8 +14,9 @@ typedef struct {
 bool source_write(Source *source, Plan *plan, bool profiles);
 void source_free(Source *source);
 
-/* A file that compiles on its own, with the kernels whose entry in `units` is `unit`; unit 0 has `main` too. If `units`
- * is NULL, the file has everything. */
+/* Adds the kernels whose entry in `units` is `unit`; unit 0 has `main` too. If `units` is NULL, adds everything. */
+void source_code(Text *code, const Source *source, const int *units, int unit);
+/* The same after the math that it uses, which makes a file that compiles on its own. */
 bool source_file(Text *file, const Source *source, const int *units, int unit);
 
 #endif

@@ -20,10 +20,10 @@ void emit_line(Emitter *emitter, const char *format, ...) {
 
 const char *memory_type(tn_dtype dtype) {
     static const char *const names[DTYPE_COUNT] = {
-        [TN_BOOL] = "uint8_t", [TN_I8] = "int8_t",    [TN_I16] = "int16_t",   [TN_I32] = "int32_t",
-        [TN_I64] = "int64_t",  [TN_U8] = "uint8_t",   [TN_U16] = "uint16_t",  [TN_U32] = "uint32_t",
-        [TN_U64] = "uint64_t", [TN_F16] = "uint16_t", [TN_BF16] = "uint16_t", [TN_F32] = "float",
-        [TN_F64] = "double",   [TN_C64] = "tnk_c64",  [TN_C128] = "tnk_c128"};
+        [TN_BOOL] = "uint8_t",     [TN_I8] = "int8_t",        [TN_I16] = "tnk_i16_cell",  [TN_I32] = "tnk_i32_cell",
+        [TN_I64] = "tnk_i64_cell", [TN_U8] = "uint8_t",       [TN_U16] = "tnk_u16_cell",  [TN_U32] = "tnk_u32_cell",
+        [TN_U64] = "tnk_u64_cell", [TN_F16] = "tnk_u16_cell", [TN_BF16] = "tnk_u16_cell", [TN_F32] = "tnk_f32_cell",
+        [TN_F64] = "tnk_f64_cell", [TN_C64] = "tnk_c64",      [TN_C128] = "tnk_c128"};
     return names[dtype];
 }
 

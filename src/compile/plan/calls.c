@@ -1,7 +1,6 @@
 /* Schedules the operations that library kernels or the host run. */
 #include "compile/plan/schedule.h"
 #include "ir/contraction.h"
-#include "kernels/sort.h"
 
 enum { MIN_PACKED_ROWS = 3, MIN_PACKED_COLUMNS = 8 };
 
@@ -46,7 +45,6 @@ static bool has_columns(const Product *product, int kind) {
 
 /* Where packing B costs nothing, tiles beat the methods that read it where it lies. */
 static bool gains_from_packed_b(const Schedule *schedule, const Product *product, int b) {
-
     int64_t rows = 1;
     for (int i = 0; i < product->counts[TNK_M]; i++) rows *= product_axes(product, TNK_M)[i].size;
     return rows >= MIN_PACKED_ROWS && has_columns(product, TNK_N) && is_invariant(schedule, b);
@@ -121,7 +119,7 @@ bool schedule_product(Schedule *schedule, const Node *node) {
     schedule->places[target->id].ready_at = schedule->block->steps.count;
     Step *step = plan_add_call(plan, schedule->block, CALL_CONTRACT, node);
     if (!step) return false;
-    step->call->contract.product = product;
+    step->call->product = product;
     step->call->contract.plan = contraction;
     return step_add_operand(plan, step, (Operand){lhs.buffer, .reads = true, .offset = lhs.offset * bytes}) &&
            step_add_operand(plan, step, (Operand){rhs.buffer, .reads = true, .offset = rhs.offset * bytes}) &&
@@ -160,10 +158,11 @@ static bool schedule_sort(Schedule *schedule, const Node *node) {
     const Shape *shape = &node->operands[0]->shape;
     Step *step = add_call(schedule, node, compares ? CALL_SORT : CALL_TOP_K, !compares, node->result_count - 1);
     if (!step) return false;
-    step->call->worker_bytes = tnk_sort_scratch_bytes(shape->dims[shape->rank - 1]);
-    if (!compares) return step_add_scratch(plan, step, step->call->worker_bytes * plan->target.threads);
-    if (!step_add_scratch(plan, step, 2 * sizeof(int64_t)) || !step_add_scratch(plan, step, step->call->worker_bytes))
-        return false;
+    int64_t length = shape->dims[shape->rank - 1], worker_bytes = tnk_sort_scratch_bytes(length);
+    step->call->sort = (tnk_sort_call){shape_count(shape) / length, length, compares ? length : node->op.k,
+                                       dtypes[shape->dtype].bytes, worker_bytes};
+    if (!compares) return step_add_scratch(plan, step, worker_bytes * plan->target.threads);
+    if (!step_add_scratch(plan, step, 2 * sizeof(int64_t)) || !step_add_scratch(plan, step, worker_bytes)) return false;
     step->kernel = schedule_kernel(schedule, (Statement){WRITE_COMPARISON, node->results, step->operands.at[1].buffer},
                                    &(Domain){0});
     return step->kernel != NULL;

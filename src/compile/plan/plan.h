@@ -4,7 +4,8 @@
 
 #include "compile/loop/build.h"
 #include "ir/problems.h"
-#include "kernels/contract.h"
+#include "kernels/calls/product.h"
+#include "kernels/calls/sort.h"
 
 typedef enum {
     HOME_WORKSPACE, /* at byte `place` */
@@ -49,15 +50,8 @@ typedef enum {
     STEP_TILES /* runs its one block on a few rows at a time. Operands: the threads' scratch, then all that it uses. */
 } StepKind;
 
-typedef enum {
-    CALL_CONTRACT, /* A, B, C, scratch */
-    CALL_PACK,     /* an operand, its packed form */
-    CALL_FFT,      /* input, output, scratch */
-    CALL_LINALG,   /* operands, results, scratch */
-    CALL_TOP_K,    /* keys, positions, scratch */
-    CALL_SORT,     /* positions, the comparison's scratch, scratch, then what its kernel reads */
-    CALL_HOST      /* operands, results */
-} CallKind;
+/* src/kernels/calls lists the operands of each. Those of the host are the node's, then its results. */
+typedef enum { CALL_CONTRACT, CALL_PACK, CALL_FFT, CALL_LINALG, CALL_TOP_K, CALL_SORT, CALL_HOST } CallKind;
 
 /* A contraction before it is planned. */
 typedef struct {
@@ -71,23 +65,17 @@ typedef struct {
     CallKind kind;
     int index; /* among the plan's calls */
     const Node *node;
-    int64_t worker_bytes; /* of scratch, for sorting */
+    Product product; /* that `contract` was planned from */
     union {
-        struct {
-            Product product;
-            tnk_contraction plan;
-            bool is_packed;
-            /* In a tile: the axes that count its rows, outermost first, and the plan for a short last tile. A packing
-             * that such a contraction uses has all but the last, and does each of their positions in turn. */
-            int row_axis_count;
-            tnk_axis row_axes[4];
-            tnk_contraction short_plan;
-            int64_t tile_rows;
-        } contract;
+        tnk_product_call contract;
+        tnk_sort_call sort;
         tnk_fft_problem fft;
         tnk_linalg_problem linalg;
     };
 } Call;
+
+/* The member of the union that the call's routine takes. */
+static inline const void *call_problem(const Call *call) { return &call->contract; }
 
 struct Step {
     StepKind kind;

@@ -27,7 +27,7 @@ static int axis_kind(const Product *product, int axis) {
 }
 
 static void product_access(const Plan *plan, const Step *step, int position, Access *access) {
-    const Product *product = &step->call->contract.product;
+    const Product *product = &step->call->product;
     const Operand *operand = &step->operands.at[position];
     int bytes = dtypes[product->dtype].bytes;
     access->count = axis_count(product);
@@ -185,7 +185,7 @@ static bool pack_ahead(Plan *plan, Step *step, Block *before) {
     int64_t bytes = call->contract.plan.packed_bytes;
     for (tnk_axis *axis = call->contract.row_axes + call->contract.row_axis_count; axis-- > call->contract.row_axes;) {
         if (!axis->b) continue;
-        axis->b = bytes / dtypes[call->contract.product.dtype].bytes;
+        axis->b = bytes / dtypes[call->product.dtype].bytes;
         bytes *= axis->size;
     }
     if (!step_add_operand(plan, pack, step->operands.at[1]) || !step_add_scratch(plan, pack, bytes)) return false;
@@ -196,7 +196,7 @@ static bool pack_ahead(Plan *plan, Step *step, Block *before) {
 
 static bool keep_product_to_rows(Plan *plan, Step *step, const RowLoops *loops, const Step *tiles, Block *before) {
     Call *call = step->call;
-    Product whole = call->contract.product, *tile = &call->contract.product;
+    Product whole = call->product, *tile = &call->product;
     ProductRows rows = product_rows(&whole, loops);
     if (!(tile->axes = ARENA_ARRAY(&plan->arena, tnk_axis, axis_count(&whole)))) return false;
     describe_tile(&whole, loops, &rows, tile);

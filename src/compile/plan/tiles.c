@@ -108,8 +108,8 @@ static bool admit(Tiler *tiler, const Step *step, int key, RowMap *map) {
         saved += plan->buffers.at[buffer].bytes;
         row_bytes = max_of(row_bytes, plan->buffers.at[buffer].bytes / run->rows);
     }
-    if (row_bytes > MAX_ROW_BYTES || !(step->call ? admit_product(run, &step->call->contract.product, map->nests)
-                                                  : suits_rows(step->kernel, run->rows)))
+    if (row_bytes > MAX_ROW_BYTES ||
+        !(step->call ? admit_product(run, &step->call->product, map->nests) : suits_rows(step->kernel, run->rows)))
         return false;
     for (int i = 0; i < step->operands.count; i++) {
         int buffer = step->operands.at[i].buffer;

@@ -117,10 +117,11 @@ static void TNK_TYPED(tnk_sum_parts)(const tnk_box *box) {
 
 static void TNK_TYPED(tnk_list_microkernels)(tnk_microkernels *kernels) {
     kernels->lanes = TNK_MICRO_LANES;
+    const bool has_tiles = TNK_HAS(TNK_METHODS, TNK_TILES) || TNK_HAS(TNK_METHODS, TNK_TILES_IN_PLACE);
     kernels->panel_columns = TNK_PANEL;
-    kernels->pack = TNK_TYPED(tnk_pack);
-    kernels->tiles = TNK_TYPED(tnk_tiles);
-    kernels->scaled_rows = TNK_TYPED(tnk_scaled_rows);
-    kernels->dots = TNK_TYPED(tnk_dots);
+    kernels->pack = has_tiles ? TNK_TYPED(tnk_pack) : 0;
+    kernels->tiles = has_tiles ? TNK_TYPED(tnk_tiles) : 0;
+    kernels->scaled_rows = TNK_HAS(TNK_METHODS, TNK_SCALED_ROWS) ? TNK_TYPED(tnk_scaled_rows) : 0;
+    kernels->dots = TNK_HAS(TNK_METHODS, TNK_DOTS) ? TNK_TYPED(tnk_dots) : 0;
     kernels->sum_parts = TNK_TYPED(tnk_sum_parts);
 }

@@ -78,6 +78,6 @@ tnk_microkernel_source TNK_MICRO_ENTRY;
 #endif
 
 void TNK_MICRO_ENTRY(int64_t element, tnk_microkernels *kernels) {
-    if (element == TNK_F32) tnk_list_microkernels_f32(kernels);
-    else tnk_list_microkernels_f64(kernels);
+    if (TNK_HAS(TNK_PRECISIONS, TNK_F32) && element == TNK_F32) tnk_list_microkernels_f32(kernels);
+    else if (TNK_HAS(TNK_PRECISIONS, TNK_F64)) tnk_list_microkernels_f64(kernels);
 }

@@ -100,6 +100,7 @@ tnk_fft_kernel TNK_FFT_ENTRY;
 #endif
 
 void TNK_FFT_ENTRY(const tnk_fft_pass *pass, int64_t first, int64_t end, void *work) {
-    if (pass->element == TNK_COMPLEX64) tnk_fft_run_f32(pass, first, end, work);
-    else tnk_fft_run_f64(pass, first, end, work);
+    if (TNK_HAS(TNK_PRECISIONS, TNK_COMPLEX64) && pass->element == TNK_COMPLEX64)
+        tnk_fft_run_f32(pass, first, end, work);
+    else if (TNK_HAS(TNK_PRECISIONS, TNK_COMPLEX128)) tnk_fft_run_f64(pass, first, end, work);
 }

@@ -5,11 +5,11 @@
 
 #include "kernels/math/basic.h"
 
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     tnk_f32 re, im;
 } tnk_c64;
 
-typedef struct {
+typedef struct __attribute__((may_alias)) {
     tnk_f64 re, im;
 } tnk_c128;
 

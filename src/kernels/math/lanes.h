@@ -4,6 +4,16 @@
 
 #include "kernels/math/vector.h"
 
+/* One element. A kernel may write one type over another that it has read. */
+typedef int16_t tnk_i16_cell __attribute__((may_alias));
+typedef uint16_t tnk_u16_cell __attribute__((may_alias));
+typedef int32_t tnk_i32_cell __attribute__((may_alias));
+typedef uint32_t tnk_u32_cell __attribute__((may_alias));
+typedef int64_t tnk_i64_cell __attribute__((may_alias));
+typedef uint64_t tnk_u64_cell __attribute__((may_alias));
+typedef float tnk_f32_cell __attribute__((may_alias));
+typedef double tnk_f64_cell __attribute__((may_alias));
+
 /* A vector's worth of elements, at any alignment. */
 typedef uint32_t tnk_memory __attribute__((vector_size(4 * TNK_LANES), aligned(1), may_alias));
 typedef int8_t tnk_i8_memory __attribute__((vector_size(TNK_LANES), aligned(1), may_alias));
@@ -39,7 +49,7 @@ TNK_HOT tnk_u32v tnk_load_part(const void *from, int words) {
 #elif TNK_LANES == 8
     return (tnk_u32v)__builtin_ia32_maskloadps256(from, TNK_LANE_NUMBERS < words);
 #else
-    const uint32_t *word = from;
+    const tnk_u32_cell *word = from;
     return (tnk_u32v){word[0], words > 1 ? word[1] : 0, words > 2 ? word[2] : 0};
 #endif
 }
@@ -48,7 +58,7 @@ TNK_HOT tnk_u32v tnk_load_part(const void *from, int words) {
 TNK_HOT void tnk_store_part(void *to, tnk_u32v v, int words) {
     typedef uint32_t Four __attribute__((vector_size(16), aligned(1), may_alias));
     typedef uint64_t Two __attribute__((aligned(1), may_alias));
-    uint32_t *word = to;
+    tnk_u32_cell *word = to;
 #define TNK_STORE_FOUR(at)                                                                                             \
     if (words >= (at) + 4)                                                                                             \
     *(Four *)(word + (at)) =                                                                                           \

@@ -9,9 +9,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#if defined(__AVX512F__)
+/* Code that was written for narrower vectors than the target has sets this. */
+#ifndef TNK_MOST_LANES
+#define TNK_MOST_LANES 16
+#endif
+
+#if defined(__AVX512F__) && TNK_MOST_LANES >= 16
 #define TNK_LANES 16
-#elif defined(__AVX2__)
+#elif defined(__AVX2__) && TNK_MOST_LANES >= 8
 #define TNK_LANES 8
 #else
 #define TNK_LANES 4
@@ -95,7 +100,7 @@ TNK_HOT bool tnk_any(tnk_i32v mask) {
 #define TNK_FMA(suffix, scalar, a, b, c) c = __builtin_elementwise_fma(a, b, c)
 #elif TNK_LANES == 16
 #define TNK_FMA(suffix, scalar, a, b, c) c = __builtin_ia32_vfmadd##suffix##512_mask(a, b, c, -1, 4)
-#elif TNK_FUSED && TNK_LANES == 8
+#elif defined(__FMA__) && TNK_LANES == 8
 #define TNK_FMA(suffix, scalar, a, b, c) c = __builtin_ia32_vfmadd##suffix##256(a, b, c)
 #elif defined(__aarch64__)
 #define TNK_FMA(suffix, scalar, a, b, c) __asm__(TNK_FMLA_##suffix : "+w"(c) : "w"(a), "w"(b))

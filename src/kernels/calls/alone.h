@@ -1,0 +1,60 @@
+/* The runtime of a program that carries its own kernels: everything happens on the calling thread. */
+#ifndef TNK_CALLS_ALONE_H
+#define TNK_CALLS_ALONE_H
+
+#include "kernels/calls/routine.h"
+
+typedef struct {
+    tnk_routine *routine;
+    const void *problem;
+} tnk_call;
+
+typedef struct {
+    tnk_runtime runtime;
+    const tnk_call *calls;
+} tnk_alone;
+
+/* The same bytes of the workspace hold one type and later another, so no access may move across a kernel's edge. */
+static inline void tnk_fence(void) { __asm__ volatile("" ::: "memory"); }
+
+static inline void tnk_copy_alone(const tnk_runtime *run, void *to, const void *from, int64_t bytes) {
+    (void)run;
+    __builtin_memcpy(to, from, (__SIZE_TYPE__)bytes);
+}
+
+static inline void tnk_share_alone(const tnk_runtime *run, tnk_kernel *kernel, void *const *a, int64_t parts) {
+    (void)run;
+    kernel(a, 0, parts);
+}
+
+static inline void tnk_tiles_alone(const tnk_runtime *run, tnk_tile *tile, void *const *a, int64_t count) {
+    for (int64_t index = 0; index < count; index++) tile(run, a, index, 0);
+}
+
+static inline bool tnk_call_alone(const tnk_runtime *run, int index, void *const *a, tnk_kernel *comparison) {
+    const tnk_call *call = &((const tnk_alone *)run)->calls[index];
+    tnk_fence();
+    call->routine(call->problem, a, comparison, 0);
+    tnk_fence();
+    return true;
+}
+
+#ifdef TNK_CALLS_PRODUCT_H
+static inline void tnk_call_rows_alone(const tnk_runtime *run, int index, void *const *a, int64_t begin, int64_t end) {
+    tnk_fence();
+    tnk_call_product_rows(((const tnk_alone *)run)->calls[index].problem, a, begin, end);
+    tnk_fence();
+}
+#else
+#define tnk_call_rows_alone 0
+#endif
+
+static inline void tnk_run_alone(tnk_program *program, const tnk_call *calls, void *const *inputs, void *const *outputs,
+                                 void *const *constants, void *workspace) {
+    const tnk_alone alone = {{inputs, outputs, constants, workspace, tnk_copy_alone, tnk_share_alone, tnk_tiles_alone,
+                              tnk_call_alone, tnk_call_rows_alone, 0},
+                             calls};
+    program(&alone.runtime);
+}
+
+#endif

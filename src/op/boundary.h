@@ -1,0 +1,12 @@
+/* Tracing a function that will be called on a caller's own buffers. Those hold the types that the caller sees, so
+ * nothing weak crosses the boundary. */
+#ifndef TENON_OP_BOUNDARY_H
+#define TENON_OP_BOUNDARY_H
+
+#include "op/op.h"
+
+/* stage_function, with weak arguments and results as f32 or i32, and every result in the graph. The function itself
+ * still sees weak scalars, so that it computes in the types that it would under tn_jit. */
+Staged *stage_for_buffers(const char *operation, tn_function function, tn_value args);
+
+#endif

@@ -1,0 +1,107 @@
+/* A model's header: its declaration, the size of its workspace, and what each parameter holds. */
+#include <inttypes.h>
+#include <string.h>
+#include <tenon/group.h>
+
+#include "standalone/model.h"
+
+static const struct {
+    const char *name, *remark;
+} c_types[DTYPE_COUNT] = {[TN_BOOL] = {"bool"},
+                          [TN_I8] = {"int8_t"},
+                          [TN_I16] = {"int16_t"},
+                          [TN_I32] = {"int32_t"},
+                          [TN_I64] = {"int64_t"},
+                          [TN_U8] = {"uint8_t"},
+                          [TN_U16] = {"uint16_t"},
+                          [TN_U32] = {"uint32_t"},
+                          [TN_U64] = {"uint64_t"},
+                          [TN_F16] = {"uint16_t", "as bits"},
+                          [TN_BF16] = {"uint16_t", "as bits"},
+                          [TN_F32] = {"float"},
+                          [TN_F64] = {"double"},
+                          [TN_C64] = {"float", "as pairs of a real and an imaginary part"},
+                          [TN_C128] = {"double", "as pairs of a real and an imaginary part"}};
+
+/* Quoted, with an octal escape for whatever could open or close a comment, join two lines or reorder the display. */
+static void add_name(Text *text, const char *name) {
+    text_add(text, "\"");
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+        text_printf(text, *at < ' ' || *at > '~' || strchr("\"\\*?", *at) ? "\\%03o" : "%c", *at);
+    text_add(text, "\"");
+}
+
+/* Where the tensor is in a nested or named group. In a plain list its number says that. */
+static void add_path(Text *text, tn_value path) {
+    if (tn_length(path) < 1 || (tn_length(path) == 1 && tn_kind_of(tn_at(path, 0)) == TN_KIND_STATIC_INT)) return;
+    text_add(text, ", at ");
+    for (int i = 0; i < tn_length(path); i++) {
+        tn_value step = tn_at(path, i);
+        text_add(text, "[");
+        if (tn_kind_of(step) == TN_KIND_STATIC_TEXT) add_name(text, tn_static_text_of(step));
+        else text_printf(text, "%" PRId64, tn_static_int_of(step, 0));
+        text_add(text, "]");
+    }
+}
+
+/* With no `paths`, the parameters go without comments. */
+static void add_parameters(Text *text, const Model *model, bool are_results, const Values *paths) {
+    const Graph *graph = model->staged->graph;
+    for (int i = 0; i < (are_results ? graph->results.count : graph->parameters.count); i++) {
+        if (!are_results && model->baked[i]) continue;
+        const Shape *shape = &(are_results ? graph->results.at : graph->parameters.at)[i]->shape;
+        text_printf(text, are_results ? "\n    %s *out%d," : "\n    const %s *arg%d,", c_types[shape->dtype].name, i);
+        if (!paths) continue;
+        text_printf(text, " /* %s", dtypes[shape->dtype].name);
+        text_add_ints(text, shape_dims(shape));
+        if (c_types[shape->dtype].remark) text_printf(text, " %s", c_types[shape->dtype].remark);
+        add_path(text, paths->at[i]);
+        if (are_results && model->donors && model->donors[i] >= 0)
+            text_printf(text, "; may be arg%d's buffer", model->donors[i]);
+        text_add(text, " */");
+    }
+}
+
+static void add_declaration(Text *text, const Model *model, const Values *argument_paths, const Values *result_paths) {
+    text_printf(text, "void %s(", model->name);
+    add_parameters(text, model, false, argument_paths);
+    add_parameters(text, model, true, result_paths);
+    text_add(text, "\n    void *workspace)");
+}
+
+void model_write_signature(Text *text, const Model *model) { add_declaration(text, model, NULL, NULL); }
+
+static Phrase capitals(const char *name) {
+    Phrase phrase = phrase_of("%s", name);
+    for (char *at = phrase.text; *at; at++)
+        if (*at >= 'a' && *at <= 'z') *at -= 'a' - 'A';
+    return phrase;
+}
+
+/* Never zero, so that it can be the size of an array. */
+static int64_t workspace_bytes(const Model *model) {
+    int64_t bytes = BUFFER_ALIGNMENT;
+    for (int i = 0; i < model->plan_count; i++) bytes = max_of(bytes, model->plans[i]->workspace_bytes);
+    return bytes;
+}
+
+bool model_write_header(Text *text, const Model *model) {
+    Values argument_paths = values_of("standalone", tn_paths(value_share(model->staged->arguments)));
+    Values result_paths = values_of("standalone", tn_paths(value_share(model->staged->results)));
+    if (!argument_paths.at || !result_paths.at) return false;
+    Phrase macro = capitals(model->name);
+    text_printf(text,
+                "/* Written by Tenon " TENON_VERSION ". Build %s.c with gcc or clang, and link with -lm. */\n"
+                "#ifndef TENON_MODEL_%s_H\n#define TENON_MODEL_%s_H\n\n"
+                "#include <stdbool.h>\n#include <stdint.h>\n\n"
+                "#define %s_WORKSPACE_BYTES %" PRId64 "\n\n"
+                "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
+                "/* Tensors are dense, row-major and aligned for their types. An output overlaps nothing, unless its "
+                "comment says so.\n"
+                " * `workspace` is %s_WORKSPACE_BYTES bytes, aligned to 64. Its contents do not matter, and each\n"
+                " * concurrent call needs its own. */\n",
+                model->name, macro.text, macro.text, macro.text, workspace_bytes(model), macro.text);
+    add_declaration(text, model, &argument_paths, &result_paths);
+    text_add(text, ";\n\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+    return text_ok(text);
+}

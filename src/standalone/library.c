@@ -1,0 +1,109 @@
+/* The library kernels that a model carries, and the table of its calls to them. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "kernels/number.h"
+#include "standalone/kernel_text.h"
+#include "standalone/model.h"
+
+#define CONTRACTION "contract/run.c isa/contract_micro.c"
+
+static const struct {
+    const char *name, *problem_type, *files;
+} routines[] = {
+    [CALL_CONTRACT] = {"tnk_call_product", "int64_t", CONTRACTION " calls/product.h"},
+    [CALL_PACK] = {"tnk_call_pack", "int64_t", CONTRACTION " calls/product.h"},
+    [CALL_FFT] = {"tnk_call_fft", "tnk_fft_problem", "fft.c isa/fft_lines.c calls/fft.h"},
+    [CALL_LINALG] = {"tnk_call_linalg", "tnk_linalg_problem", CONTRACTION " contract/plan.c linalg.c calls/linalg.h"},
+    [CALL_TOP_K] = {"tnk_call_top_k", "int64_t", "sort.c calls/sort.h"},
+    [CALL_SORT] = {"tnk_call_sort", "int64_t", "sort.c calls/sort.h"}};
+
+/* The C compiler takes seconds over each precision of the contraction, so it is told which ones to leave out. */
+static void write_choices(Text *text, const Plan *plan) {
+    int precisions = 0, methods = 0;
+    for (int i = 0; i < plan->calls.count; i++) {
+        const Call *call = plan->calls.at[i];
+        if (call->kind == CALL_CONTRACT || call->kind == CALL_PACK) {
+            precisions |= 1 << call->contract.plan.element;
+            methods |= 1 << call->contract.plan.method | 1 << call->contract.short_plan.method;
+        } else if (call->kind == CALL_FFT) {
+            precisions |= 1 << call->fft.element;
+        } else if (call->kind == CALL_LINALG) {
+            precisions |= 1 << tnk_part_type(call->linalg.element);
+            methods = ~0; /* it plans its products as it runs */
+        }
+    }
+    text_printf(text, "#define TNK_PRECISIONS (%d)\n#define TNK_METHODS (%d)\n", precisions, methods);
+}
+
+/* For a struct of int64_t words, which has one layout on every target. Runs of zeros are left to the C compiler. */
+static void write_words(Text *text, const void *problem, size_t bytes) {
+    int count = (int)(bytes / sizeof(int64_t));
+    text_printf(text, "[%d] = {", count);
+    for (int i = 0, next = 0; i < count; i++) {
+        int64_t word;
+        memcpy(&word, (const char *)problem + (size_t)i * sizeof word, sizeof word);
+        if (i && !word) continue;
+        if (i != next) text_printf(text, "[%d] = ", i);
+        text_printf(text, "%" PRId64 ", ", word);
+        next = i + 1;
+    }
+    text_add(text, "}");
+}
+
+/* What follows the name in its definition. */
+static void write_problem(Text *text, const Call *call) {
+    if (call->kind == CALL_FFT) {
+        const tnk_fft_problem *fft = &call->fft;
+        text_printf(text,
+                    " = {.kind = %d, .element = %d, .rank = %d, .threads = 1, .batch = %" PRId64
+                    ", .lengths = {%" PRId64 ", %" PRId64 ", %" PRId64 "}}",
+                    fft->kind, fft->element, fft->rank, fft->batch, fft->lengths[0], fft->lengths[1], fft->lengths[2]);
+    } else if (call->kind == CALL_LINALG) {
+        const tnk_linalg_problem *linalg = &call->linalg;
+        text_printf(text,
+                    " = {.kind = %d, .element = %d, .threads = 1, .batch = %" PRId64 ", .rows = %" PRId64
+                    ", .columns = %" PRId64 ", .lower = %d, .left_side = %d, .unit_diagonal = %d, .transposition = %d}",
+                    linalg->kind, linalg->element, linalg->batch, linalg->rows, linalg->columns, linalg->lower,
+                    linalg->left_side, linalg->unit_diagonal, linalg->transposition);
+    } else {
+        bool sorts = call->kind == CALL_SORT || call->kind == CALL_TOP_K;
+        write_words(text, call_problem(call), sorts ? sizeof call->sort : sizeof call->contract);
+    }
+}
+
+/* Layers that are alike share one problem. Returns its number, or -1. */
+static int add_problem(Text *text, const Call *call, Blobs *known, Arena *arena) {
+    Text problem = {0};
+    write_problem(&problem, call);
+    const char *kept = text_ok(&problem) ? arena_copy_text(arena, problem.bytes) : NULL;
+    text_free(&problem);
+    int count = known->all.count, number = kept ? blobs_add(known, (Blob){kept, strlen(kept)}) : -1;
+    if (number == count)
+        text_printf(text, "static const %s tnk_problem%d%s;\n", routines[call->kind].problem_type, number, kept);
+    return number;
+}
+
+static bool write_calls(Text *text, const Plan *plan) {
+    Blobs known = {0};
+    Arena arena = {0};
+    int *numbers = ARENA_ARRAY(&arena, int, plan->calls.count);
+    bool written = numbers != NULL;
+    for (int i = 0; written && i < plan->calls.count; i++)
+        written = (numbers[i] = add_problem(text, plan->calls.at[i], &known, &arena)) >= 0;
+    text_add(text, "static const tnk_call tnk_calls[] = {\n");
+    for (int i = 0; written && i < plan->calls.count; i++)
+        text_printf(text, "    {%s, &tnk_problem%d},\n", routines[plan->calls.at[i]->kind].name, numbers[i]);
+    text_add(text, "    {0, 0}};\n");
+    blobs_free(&known);
+    arena_free(&arena);
+    return written;
+}
+
+bool library_write(Text *text, const Plan *plan) {
+    KernelText kernels = {text};
+    write_choices(text, plan);
+    for (int i = 0; i < plan->calls.count; i++) kernel_text_add(&kernels, routines[plan->calls.at[i]->kind].files);
+    kernel_text_add(&kernels, "calls/alone.h");
+    return write_calls(text, plan) && text_ok(text);
+}

@@ -1,0 +1,51 @@
+/* A function on its way to standalone C, and the parts that write it. */
+#ifndef TENON_STANDALONE_MODEL_H
+#define TENON_STANDALONE_MODEL_H
+
+#include "compile/plan/plan.h"
+#include "format/checkpoint/file.h"
+#include "trace/stage.h"
+
+enum { NARROWEST_VECTOR = 16, VECTOR_WIDTHS = 3 };
+
+/* All that it points to belongs to the innermost scope. */
+typedef struct {
+    const char *name;
+    const Staged *staged;
+    const Tensor **baked; /* by parameter of the graph; NULL for one that the caller passes */
+    const int *donors;    /* as in Target */
+    /* One for each width of vector, narrowest first. They have the same calls and constants. */
+    int plan_count;
+    Plan *plans[VECTOR_WIDTHS];
+} Model;
+
+/* Fails unless a function can have the name in any C or C++ program. */
+bool model_check_name(const char *name);
+
+/* The function's name and parameters, with its result's type. */
+void model_write_signature(Text *text, const Model *model);
+bool model_write_header(Text *text, const Model *model);
+bool model_write_source(Output *output, const Model *model);
+
+/* The library kernels that the plan calls, the runtime, and the table tnk_calls. */
+bool library_write(Text *text, const Plan *plan);
+/* The tables tnk_constants and tnk_baked, and the elements that they point to. */
+bool data_write(Output *output, const Model *model);
+
+/* Runs of bytes, each kept once. Empty when zeroed. */
+typedef struct {
+    const void *bytes;
+    size_t size;
+} Blob;
+typedef struct {
+    VECTOR(Blob) all;
+    Table table;
+} Blobs;
+/* The number of the blob with those bytes, or -1 on failure. A new one is the last, and its bytes are not copied. */
+int blobs_add(Blobs *blobs, Blob blob);
+void blobs_free(Blobs *blobs);
+
+/* Writes the text, and frees it. */
+bool output_take_text(Output *output, Text *text);
+
+#endif
