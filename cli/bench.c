@@ -73,6 +73,7 @@ const Command bench_command = {
     .summary = "Time compiling and calling a program",
     .operand_names = "PROGRAM.mlir",
     .operand_count = 1,
-    .options = {&inputs_option, &runs_option, &json_option, &backend_option, &threads_option, &entry_option},
+    .options = {&inputs_option, &runs_option, &json_option, &backend_option, &device_option, &threads_option,
+                &entry_option},
     .run = bench,
 };

@@ -36,7 +36,8 @@ static ExitCode exit_code(tn_status status) {
     case TN_ERROR_IO:
     case TN_ERROR_FORMAT: return EXIT_BAD_FILE;
     case TN_ERROR_UNSUPPORTED: return EXIT_UNSUPPORTED;
-    case TN_ERROR_COMPILER: return EXIT_BACKEND;
+    case TN_ERROR_COMPILER:
+    case TN_ERROR_DEVICE: return EXIT_BACKEND;
     default: return EXIT_FAILED;
     }
 }

@@ -10,7 +10,7 @@ typedef enum {
     EXIT_USAGE = 2,       /* a wrong command line */
     EXIT_BAD_FILE = 3,    /* a file that is missing or damaged, cannot be written, or does not fit the program */
     EXIT_UNSUPPORTED = 4, /* valid, but outside what Tenon does */
-    EXIT_BACKEND = 5      /* the C compiler is missing or failed */
+    EXIT_BACKEND = 5      /* the C compiler or a device is missing or failed */
 } ExitCode;
 
 typedef struct {
@@ -38,7 +38,7 @@ struct Invocation {
 };
 
 extern const Command run_command, bench_command, compile_command, explain_command, print_command, grad_command,
-    inspect_command, convert_command;
+    inspect_command, convert_command, devices_command;
 
 /* The option's value, or NULL if it was not given. */
 const char *option_text(const Invocation *invocation, const Option *option);

@@ -5,9 +5,9 @@
 
 #include "command.h"
 
-static const Command *const commands[] = {&run_command,     &bench_command,   &compile_command,
-                                          &explain_command, &print_command,   &grad_command,
-                                          &inspect_command, &convert_command, NULL};
+static const Command *const commands[] = {
+    &run_command,  &bench_command,   &compile_command, &explain_command, &print_command,
+    &grad_command, &inspect_command, &convert_command, &devices_command, NULL};
 
 static void print_overview(FILE *stream) {
     fputs("Usage: tenon COMMAND [ARGUMENT...] [OPTION...]\n\nCommands:\n", stream);
@@ -15,7 +15,7 @@ static void print_overview(FILE *stream) {
         fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
     fputs("\n'tenon COMMAND --help' lists a command's options, and 'tenon --version' gives the version.\n"
           "\nExit codes: 0 success, 1 the computation failed, 2 a wrong command line, 3 a missing or bad file,\n"
-          "4 something that Tenon does not support, 5 the C compiler is missing or failed.\n",
+          "4 something that Tenon does not support, 5 the C compiler or a device is missing or failed.\n",
           stream);
 }
 

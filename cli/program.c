@@ -5,11 +5,14 @@
 
 const Option entry_option = {"entry", "NAME", "the function to use (default: main)"};
 const Option inputs_option = {"inputs", "FILE", "a checkpoint with the tensors arg0, arg1 and so on"};
-const Option backend_option = {"backend", "NAME", "native or interpreter (default: native, given a C compiler)"};
+const Option backend_option = {"backend", "NAME", "native, interpreter or xla (default: native, given a C compiler)"};
+const Option device_option = {"device", "NAME", "where to run; 'tenon devices' lists them (default: cpu)"};
 const Option threads_option = {"threads", "N", "how many threads to use (default: all cores)"};
 
-static const char *const backend_names[] = {
-    [TN_BACKEND_DEFAULT] = "default", [TN_BACKEND_NATIVE] = "native", [TN_BACKEND_INTERPRETER] = "interpreter"};
+static const char *const backend_names[] = {[TN_BACKEND_DEFAULT] = "default",
+                                            [TN_BACKEND_NATIVE] = "native",
+                                            [TN_BACKEND_INTERPRETER] = "interpreter",
+                                            [TN_BACKEND_XLA] = "xla"};
 
 const char *backend_name(tn_backend backend) { return backend_names[backend]; }
 
@@ -111,6 +114,8 @@ ExitCode program_open(const Invocation *invocation, MissingInputs missing, Progr
     if (!code) code = option_count(invocation, &threads_option, MOST_THREADS, &program->options.threads);
     if (code) return code;
     tn_set_threads(program->options.threads);
+    const char *device = option_text(invocation, &device_option);
+    if (device && (code = report(tn_set_default_device(device)))) return code;
 
     const char *path = invocation->operands[0], *inputs = option_text(invocation, &inputs_option);
     tn_stablehlo_options reading = {.size = sizeof reading, .entry = option_text(invocation, &entry_option)};

@@ -4,7 +4,7 @@
 
 #include "command.h"
 
-extern const Option entry_option, inputs_option, backend_option, threads_option;
+extern const Option entry_option, inputs_option, backend_option, device_option, threads_option;
 
 /* What stands for the arguments when there is no --inputs. */
 typedef enum { INPUTS_REQUIRED, INPUTS_SPECS, INPUTS_MADE_UP } MissingInputs;

@@ -18,6 +18,6 @@ const Command run_command = {
     .summary = "Run a StableHLO program",
     .operand_names = "PROGRAM.mlir",
     .operand_count = 1,
-    .options = {&inputs_option, &outputs_option, &backend_option, &threads_option, &entry_option},
+    .options = {&inputs_option, &outputs_option, &backend_option, &device_option, &threads_option, &entry_option},
     .run = run,
 };

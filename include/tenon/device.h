@@ -2,7 +2,7 @@
  *
  * A name is a kind ("cpu", "gpu") or one device ("cpu:1"). "cpu" is all of the cores, and "cpu:0", "cpu:1"... each have
  * a share of them. The devices of a PJRT plugin are "xla:0"..., and also "gpu:0"... or "tpu:0"... if they are that. A
- * kind keeps the current device if that is of the kind, and is otherwise the kind's first. */
+ * plugin's kind keeps the current device if that is the plugin's, and is otherwise its first. */
 #ifndef TENON_DEVICE_H
 #define TENON_DEVICE_H
 
@@ -36,11 +36,11 @@ typedef struct tn_device_info {
     int threads;             /* its share of tn_threads(); 0 for a plugin's device */
 } tn_device_info;
 
-/* How many devices there are: the CPU's, then the plugin's. -1 if the plugin cannot be loaded, and tn_last_error() says
- * why. */
+/* How many devices there are: "cpu", its shares, then the plugin's. -1 if the plugin cannot be loaded, and
+ * tn_last_error() says why. */
 TN_API int tn_device_count(void);
 /* Reports on the device at `index`, from 0. */
-TN_API tn_status tn_describe_device(int index, tn_device_info *info);
+TN_API tn_status tn_device_info_of(int index, tn_device_info *info);
 
 /* Sets into how many devices the cores are divided. 0 restores the default: TENON_CPU_DEVICES, else 2. Each has at
  * least one thread, however few the cores. */

@@ -77,8 +77,8 @@ TN_API tn_status tn_execute(tn_executable executable, const void *const *inputs,
 TN_API tn_function tn_executable_function(tn_executable executable);
 
 /* Shows a stage of native compilation, as a static text. The stages are the names of the graph passes, which the stage
- * "passes" lists, and "kernels", "memory", "c" and "dot" (Graphviz). "profile" runs the program on `args` and gives
- * the time of each kernel; for the others `args` may be specs. */
+ * "passes" lists, and "devices" (the graph as it is split between them), "kernels", "memory", "c" and "dot" (Graphviz).
+ * "profile" runs the program on `args` and gives the time of each kernel; for the others `args` may be specs. */
 TN_API tn_value tn_explain(tn_function function, tn_value args, const char *stage, const tn_jit_options *options);
 
 #endif

@@ -102,12 +102,11 @@ static tn_value run_unbroadcast(Runs *runs, const Op *op, int count, const Tenso
     return value_take(result);
 }
 
-/* Whether bind_op would run an operation on these at once, in host memory. Only then may it be bypassed. */
+/* Whether bind_op would run an operation on these at once, on all of the cores. Only then may it be bypassed. */
 static bool runs_on_host_now(int count, const Tensor *const *tensors) {
     for (int i = 0; i < count; i++)
-        if (!tensors[i] || tensors[i]->object.kind != OBJECT_TENSOR || !tensors[i]->data || tensors[i]->device)
-            return false;
-    return !trace_is_staging();
+        if (!tensors[i] || tensors[i]->object.kind != OBJECT_TENSOR || !tensors[i]->data) return false;
+    return device_peek() == DEVICE_CPU && !trace_is_staging();
 }
 
 /* For strong operands of one shape, whose type the primitive takes. */

@@ -4,6 +4,8 @@
 
 #include <tenon/device.h>
 
+#include "base/error.h"
+
 enum {
     DEVICE_UNKNOWN = -1, /* a scope named a device that there is not */
     DEVICE_NONE,         /* unplaced: the default device, or wherever the caller is */
@@ -15,6 +17,7 @@ enum {
 
 /* Whether its memory is not the host's. */
 static inline bool device_is_remote(int device) { return device >= DEVICE_FIRST_REMOTE; }
+static inline bool device_is_share(int device) { return device >= DEVICE_FIRST_SHARE && device < DEVICE_FIRST_REMOTE; }
 
 /* What the thread's innermost device scope says, which may be DEVICE_NONE. */
 int device_scope(void);
@@ -24,14 +27,13 @@ int device_switch(int device);
 int device_enter(int device);
 /* The scope's device, else the default one. DEVICE_UNKNOWN comes with its failure recorded. */
 int device_current(void);
+/* The same, but it looks up and records nothing, and so may give DEVICE_NONE. */
+int device_peek(void);
 
-/* Sets the name that DEVICE_UNKNOWN stands for on this thread, without copying it. Returns the one before. */
-const char *device_switch_unknown_name(const char *name);
+/* Sets the failure that DEVICE_UNKNOWN stands for on this thread, without copying it. Returns the one before. */
+const Failure *device_switch_refusal(const Failure *refusal);
 /* DEVICE_NONE goes back to what the environment says. */
 void device_set_default(int device);
-
-/* Into how many devices the cores are divided. */
-int device_share_count(void);
 
 /* These two are defined in src/device, which knows the plugin. The first gives DEVICE_UNKNOWN on failure. */
 int device_find(const char *name);

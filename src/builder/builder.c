@@ -22,7 +22,7 @@ typedef struct Builder {
     /* What the thread had before it opened. */
     struct Builder *outer;
     Failure *outer_watcher;
-    const Note *outer_note;
+    Surroundings outer_surroundings;
     bool outer_fatal;
 } Builder;
 
@@ -46,7 +46,7 @@ static void leave(Builder *builder) {
     builder->open = false;
     innermost_builder = builder->outer;
     value_watch_errors(builder->outer_watcher);
-    note_switch(builder->outer_note);
+    surroundings_switch(builder->outer_surroundings);
     failure_set_fatal(builder->outer_fatal);
     if (builder->reports_to && builder->reports_to->first_error.status == TN_OK)
         builder->reports_to->first_error = builder->first_error;
@@ -118,7 +118,7 @@ static tn_value begin(const char *operation, const char *name, Builder *reports_
     builder->reports_to = reports_to;
     builder->outer = innermost_builder;
     builder->outer_watcher = value_watch_errors(&builder->first_error);
-    builder->outer_note = note_current();
+    builder->outer_surroundings = (Surroundings){note_current(), device_scope()};
     builder->outer_fatal = failure_set_fatal(false);
     failure_set_fatal(builder->outer_fatal);
     innermost_builder = builder;

@@ -1,5 +1,7 @@
 #include "device/compiled.h"
 
+#include "device/scopes.h"
+
 /* Lists up to this long stay on the stack. */
 enum { FEW_TENSORS = 32 };
 
@@ -28,11 +30,20 @@ Runner *runner_new(const char *operation, const tn_jit_options *options) {
     return runner;
 }
 
+int runner_device_scope(const Runner *runner) {
+    if (device_current() == DEVICE_UNKNOWN) return DEVICE_UNKNOWN;
+    return runner->settings->options.backend == TN_BACKEND_XLA ? device_choose("the xla back end", "xla")
+                                                               : device_scope();
+}
+
 Program *runner_program(Runner *runner, const Graph *graph, const Object *arguments) {
-    const uint64_t key[] = {(uintptr_t)run_region, runner->id, arguments && runner->settings->options.donate.count};
+    int device = device_current();
+    if (device == DEVICE_UNKNOWN) return NULL;
+    const uint64_t key[] = {(uintptr_t)run_region, runner->id, arguments && runner->settings->options.donate.count,
+                            (uint64_t)device};
     Program *program = graph_recall(graph, key, sizeof key);
     if (program) return program;
-    program = program_compile(graph, arguments, &runner->settings->options);
+    program = program_compile(graph, device, arguments, &runner->settings->options);
     bool kept = program && graph_remember(graph, key, sizeof key, program);
     if (kept) runner->latest_backend = (int)program->backend;
     release(program);
@@ -50,8 +61,7 @@ static tn_value bind_call(Runner *runner, const Staged *staged, Array *const *in
 
 /* What bind_call comes to when nothing is being traced, without its handles and checks. */
 static tn_value call_now(Runner *runner, const Staged *staged, Tensor *const *inputs) {
-    Program *program = ((Staged *)staged)->program;
-    if (!program) ((Staged *)staged)->program = program = runner_program(runner, staged->graph, staged->arguments);
+    Program *program = runner_program(runner, staged->graph, staged->arguments);
     Tensor *few[FEW_TENSORS];
     int count = staged->graph->results.count;
     Tensor **results = count <= FEW_TENSORS ? few : SCOPE_ARRAY(Tensor *, count);
@@ -68,7 +78,6 @@ tn_value runner_call(Runner *runner, const Staged *staged, const Object *args) {
     if (!inputs) return value_failed();
     tree_leaves(&staged->captures->object, tree_leaves(args, inputs));
     bool immediate = !trace_innermost();
-    for (int i = 0; immediate && i < count; i++)
-        immediate = inputs[i]->object.kind == OBJECT_TENSOR && ((Tensor *)inputs[i])->data;
+    for (int i = 0; immediate && i < count; i++) immediate = inputs[i]->object.kind == OBJECT_TENSOR;
     return immediate ? call_now(runner, staged, (Tensor **)inputs) : bind_call(runner, staged, inputs);
 }

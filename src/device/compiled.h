@@ -15,7 +15,11 @@ typedef struct {
 } Runner;
 
 Runner *runner_new(const char *operation, const tn_jit_options *options);
-/* The graph's program under this runner's settings, which lives as long as the graph. `arguments` is for donation. */
+/* The device scope that its calls are in: the thread's, or the plugin's for the xla back end. DEVICE_UNKNOWN on
+ * failure. */
+int runner_device_scope(const Runner *runner);
+/* The graph's program for the thread's device under this runner's settings, which lives as long as the graph.
+ * `arguments` is for donation. */
 Program *runner_program(Runner *runner, const Graph *graph, const Object *arguments);
 /* `args` has the signature that was traced. */
 tn_value runner_call(Runner *runner, const Staged *staged, const Object *args);

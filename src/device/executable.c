@@ -1,5 +1,8 @@
 /* tn_compile and what can be done with its result. */
+#include <string.h>
+
 #include "device/compiled.h"
+#include "interpret/placement.h"
 #include "op/boundary.h"
 #include "trace/function.h"
 
@@ -9,6 +12,7 @@ typedef struct {
     Staged *staged;
     Program *program; /* the graph's */
     Group *captures;  /* in host memory */
+    int device;       /* the scope that it was compiled in */
 } Executable;
 
 static void finalize(Function *self) {
@@ -40,7 +44,10 @@ static tn_value call(Function *self, tn_value args) {
         const tn_value pair[] = {tree_align("tn_call: the executable's arguments", args, like), like};
         if (!(tree = value_object(tree_map("tn_call", 2, pair, check_leaf, NULL)))) return value_failed();
     }
-    return runner_call(executable->runner, executable->staged, tree);
+    int outer = device_enter(executable->device);
+    tn_value result = runner_call(executable->runner, executable->staged, tree);
+    device_switch(outer);
+    return result;
 }
 
 static tn_value to_host(const tn_value *leaf, void *data) {
@@ -50,15 +57,24 @@ static tn_value to_host(const tn_value *leaf, void *data) {
     return value_take(tensor);
 }
 
-static bool compile(Executable *executable, tn_function function, tn_value args, const tn_jit_options *options) {
-    executable->function.finalize = finalize;
-    if (!(executable->runner = runner_new("tn_compile", options))) return false;
+static bool trace_and_compile(Executable *executable, tn_function function, tn_value args) {
     executable->staged = retain(stage_for_buffers("tn_compile", function, args));
     if (!executable->staged) return false;
     tn_value captures = value_share(executable->staged->captures);
     executable->captures = retain(value_object(tree_map("tn_compile", 1, &captures, to_host, NULL)));
     return executable->captures && (executable->program = runner_program(executable->runner, executable->staged->graph,
                                                                          executable->staged->arguments));
+}
+
+static bool compile(Executable *executable, tn_function function, tn_value args, const tn_jit_options *options) {
+    executable->function.finalize = finalize;
+    if (!(executable->runner = runner_new("tn_compile", options)) ||
+        (executable->device = runner_device_scope(executable->runner)) == DEVICE_UNKNOWN)
+        return false;
+    int outer = device_switch(executable->device);
+    bool compiled = trace_and_compile(executable, function, args);
+    device_switch(outer);
+    return compiled;
 }
 
 tn_executable tn_compile(tn_function function, tn_value args, const tn_jit_options *options) {
@@ -124,6 +140,41 @@ static bool check_buffers(const char *role, int count, Var *const *vars, const v
     return true;
 }
 
+static bool run_on_buffers(const Executable *executable, const void *const *inputs, void *const *outputs,
+                           void *workspace) {
+    const Graph *graph = executable->staged->graph;
+    const Group *captures = executable->captures;
+    if (captures->count) {
+        int given = graph->parameters.count - captures->count;
+        const void **all = (const void **)((char *)workspace + input_list_offset(executable));
+        for (int i = 0; i < given; i++) all[i] = inputs[i];
+        for (int i = 0; i < captures->count; i++) all[given + i] = ((const Tensor *)captures->members[i])->data;
+        inputs = all;
+    }
+    return program_execute(executable->program, graph, inputs, outputs, workspace);
+}
+
+/* For the programs that work on tensors. The captures go as they are, so a remote device gets them only once. */
+static bool run_on_views(const Executable *executable, const void *const *inputs, void *const *outputs) {
+    const Graph *graph = executable->staged->graph;
+    int count = graph->parameters.count, given = count - executable->captures->count;
+    Tensor **tensors = NEW_ARRAY(Tensor *, count + graph->results.count);
+    if (!tensors) return false;
+    Tensor **results = tensors + count;
+    bool ran = true;
+    for (int i = 0; ran && i < given; i++)
+        ran =
+            (tensors[i] = tensor_view(&graph->parameters.at[i]->shape, inputs[i] ? inputs[i] : tensors, NULL)) != NULL;
+    for (int i = given; i < count; i++) tensors[i] = retain(executable->captures->members[i - given]);
+    ran = ran && program_call(executable->program, graph, tensors, results) &&
+          tensors_move(graph->results.count, results, DEVICE_CPU);
+    for (int i = 0; ran && i < graph->results.count; i++)
+        if (shape_count(&results[i]->shape)) memmove(outputs[i], results[i]->data, shape_bytes(&results[i]->shape));
+    release_tensors(count + graph->results.count, tensors);
+    memory_free(tensors);
+    return ran;
+}
+
 tn_status tn_execute(tn_executable handle, const void *const *inputs, void *const *outputs, void *workspace) {
     const Executable *executable = value_executable("tn_execute", handle);
     if (!executable) return status_of(false);
@@ -136,11 +187,9 @@ tn_status tn_execute(tn_executable handle, const void *const *inputs, void *cons
     if ((uintptr_t)workspace % BUFFER_ALIGNMENT || (!workspace && (captures->count || workspace_bytes(executable))))
         return status_of(fail_argument("tn_execute: the workspace must be %zu bytes, aligned to %d",
                                        workspace_bytes(executable), BUFFER_ALIGNMENT));
-    if (captures->count) {
-        const void **all = (const void **)((char *)workspace + input_list_offset(executable));
-        for (int i = 0; i < given; i++) all[i] = inputs[i];
-        for (int i = 0; i < captures->count; i++) all[given + i] = ((const Tensor *)captures->members[i])->data;
-        inputs = all;
-    }
-    return status_of(program_execute(executable->program, graph, inputs, outputs, workspace));
+    Trace *innermost = trace_switch(NULL); /* host callbacks run eagerly */
+    bool ran = executable->program->run ? run_on_buffers(executable, inputs, outputs, workspace)
+                                        : run_on_views(executable, inputs, outputs);
+    trace_switch(innermost);
+    return status_of(ran);
 }

@@ -3,6 +3,7 @@
 
 #include "compile/emit/program.h"
 #include "device/native.h"
+#include "device/split.h"
 #include "trace/stage.h"
 
 enum { PROFILED_RUNS = 10 };
@@ -68,7 +69,19 @@ static bool explain_plan(Explanation *explanation, const char *stage) {
     return written;
 }
 
+static bool explain_devices(Explanation *explanation) {
+    const Graph *graph = explanation->staged->graph;
+    int device = device_current();
+    if (device == DEVICE_UNKNOWN) return false;
+    Program *program = (Program *)value_object(value_take(program_new()));
+    if (program) program->device = device;
+    if (!program || !split_compile(program, graph, &(tn_jit_options){.backend = TN_BACKEND_INTERPRETER})) return false;
+    graph_print(&explanation->text, program->parts);
+    return true;
+}
+
 static bool explain(Explanation *explanation, const char *stage) {
+    if (strcmp(stage, "devices") == 0) return explain_devices(explanation);
     if (strcmp(stage, "profile") == 0) return explain_profile(explanation);
     if (strcmp(stage, "kernels") == 0 || strcmp(stage, "memory") == 0 || strcmp(stage, "c") == 0)
         return explain_plan(explanation, stage);
@@ -79,8 +92,9 @@ static bool explain(Explanation *explanation, const char *stage) {
         text_printf(lists ? &explanation->text : &names, "%s%s", name, lists ? "\n" : ", ");
     bool is_known =
         lists || is_picture || !count || pipeline_pass_name(count - 1) ||
-        fail_argument("tn_explain: there is no stage \"%s\"; choose from %spasses, kernels, memory, c, dot and profile",
-                      stage, text_string(&names));
+        fail_argument(
+            "tn_explain: there is no stage \"%s\"; choose from %spasses, devices, kernels, memory, c, dot and profile",
+            stage, text_string(&names));
     text_free(&names);
     if (lists || !is_known) return is_known;
     const Graph *graph = pipeline_graph(explanation->staged->graph, is_picture ? 1 : count);

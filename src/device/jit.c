@@ -9,7 +9,8 @@ enum { DEFAULT_MAX_SIGNATURES = 64 };
 
 typedef struct {
     Staged *staged;
-    const Note *note; /* the placement that it was traced under */
+    const Note *note; /* this and the device scope are what it was traced under */
+    int device;
 } Entry;
 
 typedef struct {
@@ -45,7 +46,8 @@ static Staged *find_trace(Jitted *jitted, const Object *args) {
     pthread_mutex_lock(&jitted->lock);
     for (int i = 0; !found && i < jitted->entries.count; i++) {
         const Entry *entry = &jitted->entries.at[i];
-        if (!tree_same_signature(entry->staged->arguments, args) || !note_same_placement(entry->note, note_current()))
+        if (entry->device != device_scope() || !tree_same_signature(entry->staged->arguments, args) ||
+            !note_same_placement(entry->note, note_current()))
             continue;
         found = retain(entry->staged);
         move_to_front(jitted, i);
@@ -69,24 +71,32 @@ static bool keep_trace(Jitted *jitted, Staged *staged) {
     jitted->traces++;
     if (reusable && jitted->entries.count == (limit ? limit : DEFAULT_MAX_SIGNATURES))
         evicted = jitted->entries.at[--jitted->entries.count];
-    bool kept = reusable && PUSH(jitted->entries, (Entry){retain(staged), retain(note_current())});
+    bool kept = reusable && PUSH(jitted->entries, (Entry){retain(staged), retain(note_current()), device_scope()});
     if (kept) move_to_front(jitted, jitted->entries.count - 1);
     pthread_mutex_unlock(&jitted->lock);
     release_entry(evicted);
     return kept || !reusable;
 }
 
-static tn_value call(Function *self, tn_value args) {
-    Jitted *jitted = (Jitted *)self;
+static tn_value trace_and_call(Jitted *jitted, tn_value args) {
     const Object *tree = value_peek(args);
     Staged *staged = find_trace(jitted, tree);
     if (!staged) {
-        staged = stage_function(NULL, function_share(self->inner), args, true);
+        staged = stage_function(NULL, function_share(jitted->function.inner), args, true);
         if (!staged || !keep_trace(jitted, staged) || !(tree = value_object(args))) return value_failed();
         retain(staged);
     }
     tn_value result = runner_call(jitted->runner, staged, tree);
     release(staged);
+    return result;
+}
+
+static tn_value call(Function *self, tn_value args) {
+    int device = runner_device_scope(((Jitted *)self)->runner);
+    if (device == DEVICE_UNKNOWN) return value_failed();
+    int outer = device_switch(device);
+    tn_value result = trace_and_call((Jitted *)self, args);
+    device_switch(outer);
     return result;
 }
 

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "device/native.h"
-#include "interpret/interpret.h"
-#include "trace/bind.h"
+#include "device/split.h"
+#include "device/xla/xla.h"
+#include "interpret/placement.h"
+#include "value/group.h"
 
 static void destroy_settings(Object *object) {
     arena_free(&((Settings *)object)->arena);
@@ -12,7 +14,7 @@ static void destroy_settings(Object *object) {
 }
 
 static bool check_options(const char *operation, const tn_jit_options *options) {
-    if ((unsigned)options->backend > TN_BACKEND_INTERPRETER)
+    if ((unsigned)options->backend > TN_BACKEND_XLA)
         return fail_argument("%s: %d is not a back end", operation, options->backend);
     if (options->donate.count < 0 || (options->donate.count && !options->donate.at))
         return fail_argument("%s: `donate` is not a list of positions", operation);
@@ -38,11 +40,16 @@ static void destroy_program(Object *object) {
     Program *program = (Program *)object;
     for (int i = 0; i < SPARE_WORKSPACES; i++) buffer_free(program->spare_workspaces[i], program->workspace_bytes);
     release(program->code);
+    release(program->parts);
     memory_free(program->donors);
     memory_free(program);
 }
 
-Program *program_new(void) { return object_new(sizeof(Program), OBJECT_OTHER, destroy_program); }
+Program *program_new(void) {
+    Program *program = object_new(sizeof *program, OBJECT_OTHER, destroy_program);
+    if (program) program->device = DEVICE_CPU;
+    return program;
+}
 
 static bool mark_donated(const Group *list, tn_ints donate, bool *is_donated) {
     for (int i = 0; i < donate.count; i++)
@@ -72,15 +79,29 @@ bool program_pair_donors(Program *program, const Graph *graph, const Object *arg
     return paired;
 }
 
-Program *program_compile(const Graph *graph, const Object *arguments, const tn_jit_options *options) {
+static bool compile_for_device(Program *program, const Graph *graph, const Object *arguments,
+                               const tn_jit_options *options) {
+    bool is_remote = device_is_remote(program->device);
+    if (!is_remote && options->backend != TN_BACKEND_NATIVE && !native_is_available(options)) return true;
+    if (!program_pair_donors(program, graph, arguments, options->donate)) return false;
+    int outer = device_switch(is_remote ? DEVICE_CPU : program->device); /* the compiler's own work is the host's */
+    bool compiled = is_remote ? xla_compile(program, graph, options) : native_compile(program, graph, options, false);
+    device_switch(outer);
+    if (is_remote) program->backend = TN_BACKEND_XLA;
+    return compiled;
+}
+
+Program *program_compile(const Graph *graph, int device, const Object *arguments, const tn_jit_options *options) {
     Program *program = program_new();
     if (!program) return NULL;
     program->backend = TN_BACKEND_INTERPRETER;
     program->kernel_count = graph->nodes.count;
-    if (options->backend == TN_BACKEND_INTERPRETER ||
-        (options->backend == TN_BACKEND_DEFAULT && !native_is_available(options)) ||
-        (program_pair_donors(program, graph, arguments, options->donate) &&
-         native_compile(program, graph, options, false)))
+    program->device = device;
+    if (options->backend == TN_BACKEND_INTERPRETER) return program;
+    int sole = graph_sole_device(graph, device);
+    if (sole != DEVICE_NONE) program->device = sole;
+    if (sole == DEVICE_NONE ? split_compile(program, graph, options)
+                            : compile_for_device(program, graph, arguments, options))
         return program;
     release(program);
     return NULL;
@@ -98,13 +119,6 @@ static void return_workspace(Program *program, void *workspace) {
     for (int i = 0; workspace && i < SPARE_WORKSPACES; i++)
         workspace = atomic_exchange(&program->spare_workspaces[i], workspace);
     buffer_free(workspace, program->workspace_bytes);
-}
-
-static void release_all(int count, Tensor **tensors) {
-    for (int i = 0; i < count; i++) {
-        release(tensors[i]);
-        tensors[i] = NULL;
-    }
 }
 
 /* The argument whose memory the result can take, or NULL. */
@@ -141,14 +155,15 @@ static bool call_compiled(Program *program, const Graph *graph, Tensor *const *a
         if (!results[i]->data) tensor_take_data(results[i], arguments[program->donors[i]]);
         outputs[i] = results[i]->data;
     }
-    bool ran = workspace && run_compiled(program, graph, (const void *const *)pointers, outputs, workspace);
+    bool ran = workspace && run_compiled(program, graph, (const void *const *)pointers, outputs, workspace) &&
+               tensors_settle(made, results, program->device);
     return_workspace(program, workspace);
-    if (!ran) release_all(made, results);
+    if (!ran) release_tensors(made, results);
     return ran;
 }
 
-bool program_call(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results) {
-    if (!program->run) return interpret_graph(graph, arguments, results);
+static bool call_at_hand(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results) {
+    if (program->call) return program->call(program, graph, arguments, results);
     void *few[64];
     int count = graph->parameters.count + graph->results.count;
     void **pointers = count <= COUNT_OF(few) ? few : NEW_ARRAY(void *, count);
@@ -157,27 +172,32 @@ bool program_call(Program *program, const Graph *graph, Tensor *const *arguments
     return ran;
 }
 
-static bool interpret_buffers(const Graph *graph, const void *const *inputs, void *const *outputs) {
-    int count = graph->parameters.count, viewed = 0;
-    Tensor **tensors = NEW_ARRAY(Tensor *, count + graph->results.count);
-    if (!tensors) return false;
-    Tensor **results = tensors + count;
-    while (viewed < count && (tensors[viewed] = tensor_view(&graph->parameters.at[viewed]->shape,
-                                                            inputs[viewed] ? inputs[viewed] : tensors, NULL)))
-        viewed++;
-    bool ran = viewed == count && interpret_graph(graph, tensors, results);
-    for (int i = 0; ran && i < graph->results.count; i++)
-        if (shape_count(&results[i]->shape)) memcpy(outputs[i], results[i]->data, shape_bytes(&results[i]->shape));
-    release_all(ran ? count + graph->results.count : viewed, tensors);
-    memory_free(tensors);
+static bool move_and_call(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results) {
+    int count = graph->parameters.count, at_hand = 0;
+    while (at_hand < count && tensor_is_at_hand(arguments[at_hand], program->device)) at_hand++;
+    if (at_hand == count) return call_at_hand(program, graph, arguments, results);
+    Tensor **moved = NEW_ARRAY(Tensor *, count);
+    if (!moved) return false;
+    for (int i = 0; i < count; i++) moved[i] = retain(arguments[i]);
+    bool ran = tensors_move(count, moved, program->device) && call_at_hand(program, graph, moved, results);
+    release_tensors(count, moved);
+    memory_free(moved);
     return ran;
 }
 
-bool program_execute(Program *program, const Graph *graph, const void *const *inputs, void *const *outputs,
+bool program_call(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results) {
+    int outer = device_switch(program->device);
+    bool ran = program->run || program->call
+                   ? move_and_call(program, graph, arguments, results)
+                   : placed_graph(program->parts ? program->parts : graph, arguments, results);
+    device_switch(outer);
+    return ran;
+}
+
+bool program_execute(const Program *program, const Graph *graph, const void *const *inputs, void *const *outputs,
                      void *workspace) {
-    Trace *innermost = trace_switch(NULL); /* host callbacks run eagerly */
-    bool ran = program->run ? run_compiled(program, graph, inputs, outputs, workspace)
-                            : interpret_buffers(graph, inputs, outputs);
-    trace_switch(innermost);
+    int outer = device_switch(program->device);
+    bool ran = run_compiled(program, graph, inputs, outputs, workspace);
+    device_switch(outer);
     return ran;
 }

@@ -25,9 +25,10 @@ struct Program {
     size_t workspace_bytes;
     int kernel_count;
     bool from_cache;
-    int device; /* where it runs */
-    /* A back end has one of these two. `call` works on tensors that are already on the device, and fills `results` with
-     * new references, or none on failure. `run` works on buffers in host memory. */
+    int device;   /* where it runs */
+    Graph *parts; /* if it spans devices: see split.h */
+    /* A compiled back end has one of these two. `call` works on tensors that are already on the device, and fills
+     * `results` with new references, or none on failure. `run` works on buffers in host memory. */
     bool (*call)(const Program *self, const Graph *graph, Tensor *const *arguments, Tensor **results);
     bool (*run)(const Program *self, const void *const *inputs, void *const *outputs, void *workspace);
     int *donors;  /* by result: the parameter whose elements it starts with, or -1. May be NULL. */
@@ -37,14 +38,15 @@ struct Program {
 
 /* An empty one, for a back end to fill. */
 Program *program_new(void);
-/* `arguments` is the structure that `options->donate` refers to, or NULL to donate nothing. */
-Program *program_compile(const Graph *graph, const Object *arguments, const tn_jit_options *options);
+/* What no node places runs on `device`. `arguments` is the structure that `options->donate` refers to, or NULL to
+ * donate nothing. */
+Program *program_compile(const Graph *graph, int device, const Object *arguments, const tn_jit_options *options);
 bool program_pair_donors(Program *program, const Graph *graph, const Object *arguments, tn_ints donate);
 
-/* Runs on tensors in host memory, and fills `results` with new references, or none on failure. */
+/* Runs on tensors that may be anywhere, and fills `results` with new references, or none on failure. */
 bool program_call(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results);
-/* Runs on the caller's buffers. */
-bool program_execute(Program *program, const Graph *graph, const void *const *inputs, void *const *outputs,
+/* Runs a program that has `run` on the caller's buffers. */
+bool program_execute(const Program *program, const Graph *graph, const void *const *inputs, void *const *outputs,
                      void *workspace);
 
 #endif

@@ -1,12 +1,15 @@
 /* Runs a graph node by node. A value's last user gets its reference, and so may overwrite it. */
 #include "interpret/frame.h"
 
-bool frame_open(Frame *frame, const Graph *graph) {
+#include "interpret/placement.h"
+
+bool frame_open(Frame *frame, const Graph *graph, bool placed) {
     int64_t most_operands = 0;
     for (int i = 0; i < graph->nodes.count; i++)
         most_operands = max_of(most_operands, graph->nodes.at[i]->operand_count);
     size_t vars = (size_t)graph->var_count;
     frame->graph = graph;
+    frame->placed = placed;
     frame->values = memory_zeroed(1, (vars + (size_t)most_operands) * sizeof(Tensor *) + vars * sizeof(int));
     if (!frame->values) return false;
     frame->operands = frame->values + vars;
@@ -31,32 +34,28 @@ static Tensor *use(Frame *frame, const Var *var) {
     return value;
 }
 
-/* A hook may have left its results on a device. */
-static bool bring_to_host(int count, Tensor **tensors) {
-    for (int i = 0; i < count; i++) {
-        Tensor *remote = tensors[i];
-        if (remote->data) continue;
-        tensors[i] = tensor_on_host(remote);
-        release(remote);
-        if (!tensors[i]) return false;
-    }
-    return true;
-}
-
 static bool run_node(Frame *frame, const Node *node) {
     for (int i = 0; i < node->operand_count; i++) frame->operands[i] = use(frame, node->operands[i]);
     Tensor **results = &frame->values[node->result_count ? node->results->id : 0];
-    bool ran = call_run(&(Call){&node->op, node->operand_count, node->result_count, frame->operands, .donated = true,
-                                .vars = node->results, .results = results});
+    Call call = {&node->op,       node->operand_count,   node->result_count, frame->operands,
+                 .donated = true, .vars = node->results, .results = results, .placed = frame->placed};
+    bool ran;
+    if (frame->placed) {
+        int outer = device_enter(node->device);
+        ran = call_run_placed(&call);
+        device_switch(outer);
+    } else {
+        /* A jitted function may leave its results on another device. */
+        ran = call_run(&call) && (!node->op.hook || tensors_move(node->result_count, results, DEVICE_CPU));
+    }
     release_tensors(node->operand_count, frame->operands);
-    if (!ran || (node->op.hook && !bring_to_host(node->result_count, results))) return false;
+    if (!ran) return false;
     for (int i = 0; i < node->result_count; i++) define(frame, &node->results[i]);
     return true;
 }
 
 bool frame_run(Frame *frame, Tensor **results) {
     const Graph *graph = frame->graph;
-    if (!bring_to_host(graph->parameters.count, frame->values)) return false;
     for (int i = 0; i < graph->parameters.count; i++) define(frame, graph->parameters.at[i]);
     for (int i = 0; i < graph->nodes.count; i++)
         if (!run_node(frame, graph->nodes.at[i])) return false;
@@ -64,11 +63,19 @@ bool frame_run(Frame *frame, Tensor **results) {
     return true;
 }
 
-bool interpret_graph(const Graph *graph, Tensor *const *arguments, Tensor **results) {
+static bool run_graph(const Graph *graph, bool placed, Tensor *const *arguments, Tensor **results) {
     Frame frame;
-    if (!frame_open(&frame, graph)) return false;
+    if (!frame_open(&frame, graph, placed)) return false;
     for (int i = 0; i < graph->parameters.count; i++) frame.values[i] = retain(arguments[i]);
     bool ran = frame_run(&frame, results);
     frame_close(&frame);
     return ran;
+}
+
+bool interpret_graph(const Graph *graph, Tensor *const *arguments, Tensor **results) {
+    return run_graph(graph, false, arguments, results);
+}
+
+bool placed_graph(const Graph *graph, Tensor *const *arguments, Tensor **results) {
+    return run_graph(graph, true, arguments, results);
 }

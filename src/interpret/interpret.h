@@ -12,4 +12,7 @@ bool interpret_op(const Op *op, int count, Tensor *const *operands, const Shape 
 /* Runs a graph on arguments of its parameters' shapes, under the same rules. */
 bool interpret_graph(const Graph *graph, Tensor *const *arguments, Tensor **results);
 
+/* Releases each, and leaves NULL. */
+void release_tensors(int count, Tensor **tensors);
+
 #endif

@@ -51,7 +51,7 @@ bool row_function_open(RowFunction *function, const Graph *region, RowOptions op
     if (!function->outputs || !function->arguments || !function->results) return false;
     if (region_is_elementwise(region)) return plan_blocks(function);
     function->scalars = ARENA_ARRAY(&function->arena, Tensor *, function->output_count);
-    return function->scalars && frame_open(&function->frame, region);
+    return function->scalars && frame_open(&function->frame, region, false);
 }
 
 void row_function_close(RowFunction *function) {

@@ -13,6 +13,7 @@ typedef struct {
     const Shape *shapes; /* of the results, unless `vars` has them */
     const Var *vars;
     Tensor **results;
+    bool placed; /* whether its regions run on the devices that they name, with values that may be anywhere */
 } Call;
 
 static inline const Shape *call_shape(const Call *call, int result) {
@@ -29,6 +30,8 @@ Tensor *call_take_writable(const Call *call, int operand);
 
 /* Fills the results with new references, or with NULL on failure. */
 bool call_run(const Call *call);
+/* The same on the thread's device, for a donated call whose operands may be anywhere. So may its results. */
+bool call_run_placed(const Call *call);
 
 /* A rule that fails leaves its results for call_run to release. */
 typedef bool RunRule(const Call *call);
@@ -46,8 +49,6 @@ static inline int element_bytes(const Tensor *tensor) { return dtypes[tensor->sh
 static inline char *element_at(const Tensor *tensor, int64_t index) {
     return (char *)tensor->data + index * element_bytes(tensor);
 }
-/* Releases each, and leaves NULL. */
-void release_tensors(int count, Tensor **tensors);
 
 /* Each of these gives a new reference, or NULL on failure or if `source` is NULL. */
 Tensor *tensor_new_of(tn_dtype dtype, tn_ints dims);

@@ -118,6 +118,7 @@ static void number(Graph *graph) {
     for (int i = 0; i < graph->nodes.count; i++) {
         Node *node = graph->nodes.at[i];
         node->index = i;
+        spread_add(&graph->spread, &node->op, node->device);
         for (int r = 0; r < node->result_count; r++) node->results[r].id = graph->var_count++;
         hash = hash_int(hash, (int64_t)op_hash(&node->op));
         for (int o = 0; o < node->operand_count; o++) hash = hash_int(hash, node->operands[o]->id);
@@ -182,7 +183,7 @@ bool graph_equal(const Graph *a, const Graph *b) {
     for (int i = 0; i < a->nodes.count; i++) {
         const Node *left = a->nodes.at[i], *right = b->nodes.at[i];
         if (left->operand_count != right->operand_count || !op_equal(&left->op, &right->op) ||
-            !note_same_placement(left->note, right->note) ||
+            left->device != right->device || !note_same_placement(left->note, right->note) ||
             !same_ids(left->operand_count, left->operands, right->operands))
             return false;
     }

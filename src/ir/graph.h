@@ -5,6 +5,7 @@
 
 #include "ir/note.h"
 #include "ir/op.h"
+#include "ir/spread.h"
 
 typedef struct Node Node;
 
@@ -19,7 +20,8 @@ typedef struct {
 struct Node {
     Op op;
     const Note *note;
-    int index; /* in the graph's nodes */
+    int device; /* DEVICE_NONE: where its caller runs */
+    int index;  /* in the graph's nodes */
     int operand_count, result_count;
     Var **operands;
     Var *results;
@@ -35,6 +37,7 @@ struct Graph {
     VECTOR(Var *) results;
     int var_count;
     bool has_effects;
+    Spread spread;
     int depth; /* 1, plus that of its deepest region */
     uint64_t hash;
     struct Memo *_Atomic memos;

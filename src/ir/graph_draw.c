@@ -24,6 +24,7 @@ static void draw_node(Text *text, const Node *node, const char *name) {
         add_label_text(text, node->op.name);
     }
     for (int i = 0; i < node->result_count; i++) text_printf(text, "\\n%s", SHAPE_TEXT(&node->results[i].shape));
+    if (node->device != DEVICE_NONE) text_printf(text, "\\non %s", device_name(node->device));
     Phrase metadata = note_phrase(node->note);
     if (*metadata.text) text_add(text, "\\n");
     add_label_text(text, metadata.text);

@@ -29,7 +29,7 @@ static void print_attributes(Text *text, const Op *op) {
 }
 
 static void print_note(Text *text, const Note *note) {
-    if (note->placed) text_printf(text, " device=%d", note->device);
+
     const Sharding *sharding = &note->sharding;
     if (sharding->is_replicated) text_add(text, " replicated");
     for (int axis = 0; axis < sharding->rank; axis++)
@@ -55,6 +55,7 @@ static void print_node(Text *text, const Node *node, int indent) {
             print_graph(text, node->op.regions[i], indent);
         else text_printf(text, "{%s}", prims[simple].name);
     }
+    if (node->device != DEVICE_NONE) text_printf(text, " on %s", device_name(node->device));
     if (node->note) print_note(text, node->note);
     text_add(text, "\n");
 }

@@ -40,8 +40,7 @@ bool note_same_placement(const Note *a, const Note *b) {
     static const Note blank;
     if (!a) a = &blank;
     if (!b) b = &blank;
-    return a == b || (a->placed == b->placed && a->device == b->device &&
-                      memcmp(&a->sharding, &b->sharding, sizeof a->sharding) == 0);
+    return a == b || memcmp(&a->sharding, &b->sharding, sizeof a->sharding) == 0;
 }
 
 Phrase note_phrase(const Note *note) {

@@ -1,4 +1,4 @@
-/* What an operation carries beside its meaning: where it runs, how it is split, and where it came from. */
+/* What an operation carries beside its meaning: how it is split, and where it came from. */
 #ifndef TENON_IR_NOTE_H
 #define TENON_IR_NOTE_H
 
@@ -20,8 +20,7 @@ int sharding_tile_count(const Sharding *sharding);
 /* Immutable. NULL stands for a note with every field at zero. */
 typedef struct {
     Object object;
-    bool placed; /* whether `device` is set; if not, the operation runs where its caller does */
-    int device;
+
     Sharding sharding;
     int pinned_device, device_before_pin; /* for tn_set_sharding alone, to undo a one-device sharding */
     const char *op_name, *op_type, *source_file;

@@ -15,7 +15,8 @@ typedef enum {
     PER_ELEMENT = 1,      /* operands and result have the same sizes, and each element stands alone */
     MULTIPLE_RESULTS = 2, /* binding it gives a list, even of one */
     CALLS_REGION = 4,     /* computes what its first region does with its operands */
-    EFFECT = 8            /* runs once each time, in program order, used or not */
+    EFFECT = 8,           /* runs once each time, in program order, used or not */
+    CONTROL = 16          /* its regions are programs on whole tensors, which may run on other devices */
 } PrimFlag;
 
 typedef enum { RESULT_SAME, RESULT_BOOL, RESULT_REAL, RESULT_COMPLEX } ResultRule;

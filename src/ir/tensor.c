@@ -6,15 +6,20 @@
 /* Data up to this size shares the tensor's own allocation. */
 enum { INLINE_BYTES = 640, INLINE_OFFSET = (sizeof(Tensor) + 15) / 16 * 16 };
 
+static void destroy_tensor(Object *object) {
+    if (((Tensor *)object)->copy) release(((Tensor *)object)->copy);
+    memory_free(object);
+}
+
 static void destroy_with_buffer(Object *object) {
     Tensor *tensor = (Tensor *)object;
     buffer_free(tensor->data, shape_bytes(&tensor->shape));
-    memory_free(tensor);
+    destroy_tensor(object);
 }
 
 static void destroy_view(Object *object) {
     release(((Tensor *)object)->base);
-    memory_free(object);
+    destroy_tensor(object);
 }
 
 static Tensor *allocate(const Shape *shape, size_t inline_bytes, void (*destroy)(Object *)) {
@@ -24,7 +29,8 @@ static Tensor *allocate(const Shape *shape, size_t inline_bytes, void (*destroy)
     shape_copy(&tensor->shape, shape);
     tensor->data = (char *)tensor + INLINE_OFFSET;
     tensor->base = NULL;
-    tensor->device = 0;
+    atomic_init(&tensor->copy, NULL);
+    tensor->device = DEVICE_CPU;
     tensor->literal = false;
     atomic_init(&tensor->is_pinned, false);
     return tensor;
@@ -32,7 +38,7 @@ static Tensor *allocate(const Shape *shape, size_t inline_bytes, void (*destroy)
 
 Tensor *tensor_new(const Shape *shape) {
     size_t bytes = shape_bytes(shape);
-    if (bytes <= INLINE_BYTES) return allocate(shape, bytes, NULL);
+    if (bytes <= INLINE_BYTES) return allocate(shape, bytes, destroy_tensor);
     Tensor *tensor = allocate(shape, 0, destroy_with_buffer);
     if (!tensor) return NULL;
     tensor->data = buffer_alloc(bytes);
@@ -54,7 +60,7 @@ Tensor *tensor_view(const Shape *shape, const void *data, const void *base) {
     const Tensor *viewed = base && ((const Object *)base)->kind == OBJECT_TENSOR ? base : NULL;
     tensor->data = (void *)data;
     tensor->base = retain(viewed && viewed->base ? viewed->base : base);
-    tensor->device = viewed ? viewed->device : 0;
+    tensor->device = viewed ? viewed->device : DEVICE_CPU;
     if (viewed) tensor_pin(viewed);
     return tensor;
 }
@@ -69,7 +75,7 @@ Tensor *tensor_on_host(const Tensor *tensor) {
 }
 
 bool tensor_is_unshared(const Tensor *tensor) {
-    if (atomic_load(&tensor->object.references) != 1) return false;
+    if (atomic_load(&tensor->object.references) != 1 || tensor->copy) return false;
     if (tensor->object.destroy != destroy_view) return true;
     return tensor->base && tensor->base->kind == OBJECT_TENSOR && tensor_is_unshared((const Tensor *)tensor->base);
 }

@@ -2,6 +2,7 @@
 #ifndef TENON_IR_TENSOR_H
 #define TENON_IR_TENSOR_H
 
+#include "base/device.h"
 #include "base/object.h"
 #include "ir/shape.h"
 
@@ -21,12 +22,14 @@ struct Storage {
     bool (*download)(Storage *self, void *host, size_t bytes);
 };
 
-typedef struct {
+typedef struct Tensor {
     Object object;
     Shape shape;
-    void *data;            /* aligned for the element type; NULL while the elements are off the host */
-    Object *base;          /* a Storage, or the Tensor whose data this views; NULL if the data is its own */
-    int device;            /* 0 is the host's default device */
+    void *data;   /* aligned for the element type; NULL while the elements are off the host */
+    Object *base; /* a Storage, or the Tensor whose data this views; NULL if the data is its own */
+    struct Tensor
+        *_Atomic copy;     /* owned: the same elements on a remote device, whose own `copy` may go on to another */
+    int device;            /* where it was computed, else DEVICE_CPU */
     bool literal;          /* a trace folds it in, and makes no input of it */
     atomic_bool is_pinned; /* see tensor_pin */
 } Tensor;

@@ -1,6 +1,6 @@
 #include "trace/bind.h"
 
-#include "interpret/interpret.h"
+#include "interpret/placement.h"
 #include "ir/infer.h"
 
 static _Thread_local struct {
@@ -42,6 +42,14 @@ const Note *note_switch(const Note *note) {
     const Note *before = context.note;
     context.note = note;
     return before;
+}
+
+Surroundings surroundings_switch(Surroundings surroundings) {
+    return (Surroundings){note_switch(surroundings.note), device_switch(surroundings.device)};
+}
+
+Surroundings surroundings_enter(const Node *node) {
+    return (Surroundings){note_switch(node->note ? node->note : context.note), device_enter(node->device)};
 }
 
 static void destroy_tracer(Object *object) {
@@ -103,18 +111,15 @@ typedef struct {
 
 static tn_value run_now(const Op *op, const Binding *binding) {
     Tensor **operands = (Tensor **)binding->operands;
-    for (int i = 0; i < binding->count; i++)
-        if (!operands[i]->data && !(operands[i] = (Tensor *)value_object(value_take(tensor_on_host(operands[i])))))
-            return value_failed();
     if (!prim_is(op->prim, MULTIPLE_RESULTS)) {
         Tensor *result = NULL;
-        return value_take(interpret_op(op, binding->count, operands, binding->result_shapes, &result) ? result : NULL);
+        return value_take(placed_op(op, binding->count, operands, binding->result_shapes, &result) ? result : NULL);
     }
     Group *list = group_new(binding->result_count, NULL);
     if (!list) return value_failed();
     /* A host callback inside runs eagerly, whatever traces are open but uninterested. */
     Trace *innermost = trace_switch(NULL);
-    bool ran = interpret_op(op, binding->count, operands, binding->result_shapes, binding->results);
+    bool ran = placed_op(op, binding->count, operands, binding->result_shapes, binding->results);
     trace_switch(innermost);
     for (int i = 0; ran && i < list->count; i++) list->members[i] = &binding->results[i]->object;
     if (ran) return value_take(group_seal(list));
@@ -145,6 +150,7 @@ static tn_value dispatch(const Op *op, const tn_value *operands, const Binding *
     }
     Trace *trace = trace_for(binding);
     if (!trace) return run_now(op, binding);
+    if (device_current() == DEVICE_UNKNOWN) return value_failed();
     tn_scope scope = tn_open();
     Trace *innermost = trace_switch(trace->parent);
     tn_value result = trace->process(trace, op, binding->count, operands);

@@ -74,4 +74,15 @@ const Note *note_current(void);
 /* Sets it without retaining it, so the caller keeps it alive until it sets another. Returns the one before. */
 const Note *note_switch(const Note *note);
 
+/* A thread's note and device scope. */
+typedef struct {
+    const Note *note;
+    int device;
+} Surroundings;
+
+/* Sets both, and returns what they were. */
+Surroundings surroundings_switch(Surroundings surroundings);
+/* The same, to a node's. What the node leaves unset stays as it is. */
+Surroundings surroundings_enter(const Node *node);
+
 #endif

@@ -28,9 +28,9 @@ static tn_value *use(Replay *replay, int count, Var *const *vars) {
 static bool replay_node(Replay *replay, const Node *node) {
     const tn_value *operands = use(replay, node->operand_count, node->operands);
     if (!operands) return false;
-    const Note *outer_note = note_switch(node->note ? node->note : note_current());
+    Surroundings outer = surroundings_enter(node);
     const Object *result = value_object(replay->rule(node, operands, replay->data));
-    note_switch(outer_note);
+    surroundings_switch(outer);
     bool is_list = prim_is(node->op.prim, MULTIPLE_RESULTS);
     for (int i = 0; result && i < node->result_count; i++)
         define(replay, &node->results[i], is_list ? ((const Group *)result)->members[i] : result);

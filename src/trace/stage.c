@@ -36,6 +36,7 @@ static tn_value record(Trace *trace, const Op *op, int count, const tn_value *op
         if (!(vars[i] = stage_var(stage, (Array *)value_peek(operands[i])))) return value_failed();
     Node *node = graph_add_node(stage->graph, op, note_current(), count, vars);
     if (!node) return value_failed();
+    node->device = device_scope();
     if (!prim_is(op->prim, MULTIPLE_RESULTS)) return value_take(stage_tracer(stage, node->results));
     Group *list = group_new(node->result_count, NULL);
     for (int i = 0; list && i < list->count; i++)
@@ -143,7 +144,9 @@ static bool evaluate_node(const Node *node, tn_value *values) {
     if (!operands) return false;
     for (int i = 0; i < node->operand_count; i++) operands[i] = values[node->operands[i]->id];
     Trace *innermost = trace_switch(NULL);
+    int device = device_switch(DEVICE_CPU);
     Values results = bind_all(&node->op, node->operand_count, operands);
+    device_switch(device);
     trace_switch(innermost);
     for (int i = 0; i < results.count; i++) values[node->results[i].id] = results.at[i];
     return results.at != NULL;

@@ -27,9 +27,8 @@ typedef struct {
     Graph *graph;
     Group *captures; /* a list of tensors, and of tracers of outer traces */
     /* The rest is set by stage_function only. */
-    Object *arguments;     /* their structure, with specs as leaves */
-    Object *results;       /* likewise, but a result that bypasses the graph stands there itself, as a tensor */
-    void *_Atomic program; /* borrowed: what the owner that calls it compiled the graph to */
+    Object *arguments; /* their structure, with specs as leaves */
+    Object *results;   /* likewise, but a result that bypasses the graph stands there itself, as a tensor */
 } Staged;
 
 /* Opens the trace. Unless `takes_all`, it records only what depends on its parameters, and the rest runs outside. */

@@ -132,10 +132,11 @@ static const Derived *recall_or_make(const Derivation *derivation) {
         memcpy(key->marks + graph->parameters.count, derivation->outputs, (size_t)graph->results.count);
     const Derived *derived = graph_recall(graph, key, key_bytes);
     if (derived) return derived;
-    /* A region's operations carry their own notes, or none; the caller's must not stick to the shared copy. */
-    const Note *note = note_switch(NULL);
+    /* A region's operations carry their own notes and devices, or none; the caller's must not stick to the shared copy.
+     */
+    Surroundings outer = surroundings_switch((Surroundings){0});
     derived = make_derived(derivation);
-    note_switch(note);
+    surroundings_switch(outer);
     return derived && graph_remember(graph, key, key_bytes, derived) ? derived : NULL;
 }
 

@@ -132,9 +132,9 @@ static Values look_up(Values by_variable, int count, Var *const *vars) {
 }
 
 static bool run_node(const Node *node, Values by_variable) {
-    const Note *outer_note = note_switch(node->note);
+    Surroundings outer = surroundings_enter(node);
     Values results = run_op(&node->op, look_up(by_variable, node->operand_count, node->operands));
-    note_switch(outer_note);
+    surroundings_switch(outer);
     for (int i = 0; i < results.count; i++) by_variable.at[node->results[i].id] = results.at[i];
     return results.at != NULL;
 }

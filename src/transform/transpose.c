@@ -172,9 +172,9 @@ static bool transpose_node(Transposer *transposer, const Node *node) {
 /* Each node gets a scope of its own, so that eager cotangents go as soon as they are used. */
 static bool visit(Transposer *transposer, const Node *node, bool (*action)(Transposer *, const Node *)) {
     tn_scope scope = tn_open();
-    const Note *outer_note = note_switch(node->note ? node->note : note_current());
+    Surroundings outer = surroundings_enter(node);
     bool done = action(transposer, node);
-    note_switch(outer_note);
+    surroundings_switch(outer);
     tn_close(scope);
     return done;
 }

@@ -1,0 +1,101 @@
+/* The list of devices, and their names. */
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cpu.h"
+#include "base/pool.h"
+#include "device/xla/xla.h"
+
+static char names[DEVICE_END][sizeof "kind:64"];
+
+static void name_devices(const char *kind, int first) {
+    for (int i = 0; i < TN_MAX_DEVICES; i++) snprintf(names[first + i], sizeof *names, "%.4s:%d", kind, i);
+}
+
+static void name_shares(void) { name_devices("cpu", DEVICE_FIRST_SHARE); }
+
+static void name_remote_devices(void) { name_devices(xla_devices()->kind, DEVICE_FIRST_REMOTE); }
+
+const char *device_name(int device) {
+    static pthread_once_t shares_named = PTHREAD_ONCE_INIT, remote_named = PTHREAD_ONCE_INIT;
+    if (device_is_remote(device)) pthread_once(&remote_named, name_remote_devices);
+    else pthread_once(&shares_named, name_shares);
+    return device == DEVICE_CPU ? "cpu" : names[device];
+}
+
+static int host_count(void) { return 1 + pool_shares(); }
+
+static int device_at(int index) {
+    return index < host_count() ? DEVICE_CPU + index : DEVICE_FIRST_REMOTE + index - host_count();
+}
+
+static int find_remote(const XlaDevices *plugin, const char *name) {
+    const char *number = name + strcspn(name, ":");
+    size_t length = (size_t)(number - name);
+    bool is_kind = (length == strlen("xla") && strncmp(name, "xla", length) == 0) ||
+                   (length == strlen(plugin->kind) && strncmp(name, plugin->kind, length) == 0);
+    for (int device = DEVICE_FIRST_REMOTE; is_kind && device < DEVICE_FIRST_REMOTE + plugin->count; device++)
+        if (!*number || strcmp(number, strchr(device_name(device), ':')) == 0) return device;
+    return DEVICE_UNKNOWN;
+}
+
+static void refuse(const char *name, int count, const char *plugin_problem) {
+    Text message = {0};
+    text_add(&message, "there is no device ");
+    text_add_quoted(&message, phrase_of("%.60s", name).text);
+    for (int i = 0; i < count; i++)
+        text_printf(&message, "%s%s", i ? ", " : "; the devices are ", device_name(device_at(i)));
+    if (plugin_problem) text_printf(&message, " (%s)", plugin_problem);
+    if (text_ok(&message)) failure_record(TN_ERROR_DEVICE, "%s", text_string(&message));
+    text_free(&message);
+}
+
+int device_find(const char *name) {
+    if (!name) {
+        failure_record(TN_ERROR_ARGUMENT, "the device's name is NULL");
+        return DEVICE_UNKNOWN;
+    }
+    for (int i = 0; i < host_count(); i++)
+        if (strcmp(name, device_name(device_at(i))) == 0) return device_at(i);
+    bool means_cpu = strncmp(name, "cpu", strlen("cpu")) == 0, asks_plugin = !means_cpu || xla_is_configured();
+    const XlaDevices *plugin = asks_plugin ? xla_devices() : NULL;
+    int device = plugin ? find_remote(plugin, name) : DEVICE_UNKNOWN;
+    if (device == DEVICE_UNKNOWN)
+        refuse(name, host_count() + (plugin ? plugin->count : 0),
+               means_cpu ? "TENON_CPU_DEVICES or tn_set_cpu_devices divides the cores among more"
+               : plugin  ? NULL
+                         : tn_last_error());
+    return device;
+}
+
+int tn_device_count(void) {
+    if (!xla_is_configured()) return host_count();
+    const XlaDevices *plugin = xla_devices();
+    return plugin ? host_count() + plugin->count : -1;
+}
+
+tn_status tn_device_info_of(int index, tn_device_info *info) {
+    int count = index >= 0 && index < host_count() ? host_count() : tn_device_count();
+    if (count < 0) return status_of(false);
+    if (index < 0 || index >= count)
+        return status_of(fail_argument("tn_device_info_of: %d is not the index of one of %d devices", index, count));
+    int device = device_at(index);
+    tn_device_info full = {.name = device_name(device)};
+    if (device_is_remote(device)) {
+        full.kind = xla_devices()->kind;
+        full.description = xla_devices()->descriptions[device - DEVICE_FIRST_REMOTE];
+    } else {
+        full.kind = "cpu";
+        full.description = isa_info(cpu_isa())->name;
+        full.threads = pool_threads_of(device);
+    }
+    return status_of(report_write("tn_device_info_of", info, &full, sizeof full));
+}
+
+tn_status tn_set_cpu_devices(int count) {
+    if (count < 0 || count > TN_MAX_DEVICES)
+        return status_of(fail_argument("tn_set_cpu_devices: %d is not from 0 to %d", count, TN_MAX_DEVICES));
+    pool_set_shares(count);
+    return TN_OK;
+}
