@@ -101,7 +101,7 @@ CALLBACK(control) {
     tn_set_device(outer_device);
     tn_value looped = tn_fori(tn_int(0), tn_int(2), FN(fori_body), ARG(0));
     tn_value scanned = tn_scan(FN(scan_body), looped, tn_stack(TN_LIST(ARG(0), looped), 0));
-    tn_value chosen = tn_cond(tn_greater(looped, ARG(0)), FN(branch), FN(other_branch), tn_at(scanned, 0));
+    tn_value chosen = tn_cond(tn_gt(looped, ARG(0)), FN(branch), FN(other_branch), tn_at(scanned, 0));
     return TN_LIST(chosen, tn_at(scanned, 1));
 }
 
