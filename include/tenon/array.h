@@ -25,6 +25,10 @@ TN_API tn_value tn_one_hot(tn_dtype dtype, tn_value indices, int64_t classes);
 /* Zeroes what is above, or below, a diagonal of the last two axes. 0 is the main diagonal, and 1 the one above it. */
 TN_API tn_value tn_tril(tn_value x, int64_t diagonal);
 TN_API tn_value tn_triu(tn_value x, int64_t diagonal);
+/* Square matrices of zeros, with the last axis of x laid along that diagonal. */
+TN_API tn_value tn_diag(tn_value x, int64_t diagonal);
+/* For a list of n vectors, the list of n tensors of rank n, of which the i-th has its vector along axis i. */
+TN_API tn_value tn_meshgrid(tn_value list);
 
 /* ---- Reductions, over a list of axes or TN_ALL_AXES ---- */
 
@@ -79,6 +83,8 @@ TN_API tn_value tn_cumsum(tn_value x, int axis);
 TN_API tn_value tn_cumprod(tn_value x, int axis);
 TN_API tn_value tn_cummax(tn_value x, int axis);
 TN_API tn_value tn_cummin(tn_value x, int axis);
+/* Each element less the one before it, so the axis gets one shorter. For bools, whether they differ. */
+TN_API tn_value tn_diff(tn_value x, int axis);
 
 /* ---- Sorting ---- */
 
@@ -94,6 +100,15 @@ TN_API tn_value tn_sort_with(tn_value x, int axis, const tn_sorting_options *opt
 /* The positions that tn_sort takes its elements from. */
 TN_API tn_value tn_argsort(tn_value x, int axis);
 TN_API tn_value tn_argsort_with(tn_value x, int axis, const tn_sorting_options *options);
+/* The value that a share of the elements, from 0 to 1, lies below, interpolated between the two nearest; NaN if there
+ * is one. The axis goes. */
+TN_API tn_value tn_quantile(tn_value x, double share, int axis);
+TN_API tn_value tn_median(tn_value x, int axis);
+/* For each of `values`, how many elements of the sorted vector are less; with `right`, less or equal. */
+TN_API tn_value tn_search_sorted(tn_value sorted, tn_value values, bool right);
+/* At each x, the height of the line through the points (knots[i], heights[i]), which is level past its ends. The knots
+ * must rise. */
+TN_API tn_value tn_interp(tn_value x, tn_value knots, tn_value heights);
 
 /* ---- Shapes ---- */
 
@@ -158,9 +173,14 @@ TN_API tn_value tn_take_along_axis(tn_value x, tn_value indices, int axis);
  * type. Those out of range are dropped. Repeated indices add up; which of them is set is unspecified. */
 TN_API tn_value tn_index_add(tn_value x, tn_value indices, tn_value updates, int axis);
 TN_API tn_value tn_index_set(tn_value x, tn_value indices, tn_value updates, int axis);
-/* The same for what tn_take_along_axis would read. */
+/* Likewise, keeping the largest or the smallest of an element and its updates. */
+TN_API tn_value tn_index_max(tn_value x, tn_value indices, tn_value updates, int axis);
+TN_API tn_value tn_index_min(tn_value x, tn_value indices, tn_value updates, int axis);
+/* tn_index_add and tn_index_set for what tn_take_along_axis would read. */
 TN_API tn_value tn_add_along_axis(tn_value x, tn_value indices, tn_value updates, int axis);
 TN_API tn_value tn_set_along_axis(tn_value x, tn_value indices, tn_value updates, int axis);
+/* A diagonal of the last two axes, numbered as for tn_tril, as the last axis. */
+TN_API tn_value tn_diagonal(tn_value x, int64_t diagonal);
 
 /* ---- Linear algebra ---- */
 
@@ -168,6 +188,14 @@ TN_API tn_value tn_set_along_axis(tn_value x, tn_value indices, tn_value updates
 TN_API tn_value tn_matmul(tn_value x, tn_value y);
 /* The matrix of the products of every element of x with every element of y. */
 TN_API tn_value tn_outer(tn_value x, tn_value y);
+/* The sum of products over pairs of axes. The result has the other axes of x, then those of y. */
+TN_API tn_value tn_tensordot(tn_value x, tn_value y, tn_ints x_axes, tn_ints y_axes);
+/* The Kronecker product: a copy of y for each element of x, scaled by it. */
+TN_API tn_value tn_kron(tn_value x, tn_value y);
+/* The cross product along the last axis, which has size 3. The other axes broadcast. */
+TN_API tn_value tn_cross(tn_value x, tn_value y);
+/* The sum of the main diagonal of the last two axes. */
+TN_API tn_value tn_trace(tn_value x);
 /* Einstein summation over a list of at most 32 tensors, in NumPy's notation: "bij,bjk->bik", "...ii". It contracts two
  * at a time, first the pair with the smallest result. */
 TN_API tn_value tn_einsum(const char *equation, tn_value list);
@@ -177,5 +205,7 @@ TN_API tn_value tn_solve(tn_value matrix, tn_value b);
 /* The inverse and the determinant of each square matrix in the last two axes. */
 TN_API tn_value tn_inv(tn_value matrix);
 TN_API tn_value tn_det(tn_value matrix);
+/* The list of the determinant's sign and the logarithm of its magnitude, which does not overflow. */
+TN_API tn_value tn_slogdet(tn_value matrix);
 
 #endif

@@ -103,6 +103,12 @@ TN_API size_t tn_dtype_size(tn_dtype dtype);
 /* The library's version, such as "0.1.0". */
 TN_API const char *tn_version(void);
 
+/* Keeps this process to an instruction set, "baseline", "avx2" or "avx512", or to the widest below it that the CPU has.
+ * It overrides TENON_ISA. Call it before any computation: the first one settles the choice, and a change then fails. */
+TN_API tn_status tn_set_isa(const char *name);
+/* The instruction set in use, which this call settles too. */
+TN_API const char *tn_isa(void);
+
 /* Sets how many threads an operation may use, the caller's included. 0 restores the default: TENON_THREADS, else the
  * cores that the process may use. */
 TN_API void tn_set_threads(int count);

@@ -1,6 +1,6 @@
 /* Branches and loops that can be compiled, differentiated and batched.
  *
- * Each function given here is traced once, in eager code too, so it cannot read its arguments. It may use any tensor or
+ * Each branch and body is traced once, in eager code too, so it cannot read its arguments. It may use any tensor or
  * traced value from outside. State and operands are tensors or groups. A body must give the state back with the same
  * members (matched by name), sizes and types. A weak scalar in the first state takes the type that the body
  * gives it, which costs one more trace of the body. */
@@ -31,6 +31,11 @@ typedef struct tn_scan_options {
  * last state and the outputs, stacked along a new first axis. `sequences` and `output` may be tn_none(). */
 TN_API tn_value tn_scan(tn_function body, tn_value state, tn_value sequences);
 TN_API tn_value tn_scan_with(tn_function body, tn_value state, tn_value sequences, const tn_scan_options *options);
+
+/* The running combinations of the steps along the first axis of `sequences`, in a number of rounds that grows as the
+ * logarithm of their count. `combine` must be associative. It maps the list (earlier, later) to a value like either,
+ * and gets many steps at once along the first axis. It is called as tn_call does, twice a round. */
+TN_API tn_value tn_associative_scan(tn_function combine, tn_value sequences);
 
 /* function(args) as one call operation, which graphs show under `name`. tn_call records the function's operations in
  * line. */

@@ -41,10 +41,15 @@ TN_API tn_value tn_square(tn_value x);
 TN_API tn_value tn_reciprocal(tn_value x);
 /* -1 or 1; zeros and NaN stay as they are. For a complex number, x / |x|. */
 TN_API tn_value tn_sign(tn_value x);
+/* Whether the sign bit is set, as it is for -0. */
+TN_API tn_value tn_sign_bit(tn_value x);
+/* The magnitude of x with the sign bit of y. */
+TN_API tn_value tn_copy_sign(tn_value x, tn_value y);
 
-/* Rounding down and up. Here and in the next two, integers stay as they are. */
+/* Rounding down, up and toward zero. Here and in the next two, integers stay as they are. */
 TN_API tn_value tn_floor(tn_value x);
 TN_API tn_value tn_ceil(tn_value x);
+TN_API tn_value tn_trunc(tn_value x);
 /* To the nearest, with halves away from zero as in C. */
 TN_API tn_value tn_round(tn_value x);
 /* To the nearest, with halves to even as in NumPy. */
@@ -57,14 +62,20 @@ TN_API tn_value tn_exp(tn_value x);
 TN_API tn_value tn_expm1(tn_value x);
 TN_API tn_value tn_log(tn_value x);
 TN_API tn_value tn_log1p(tn_value x);
+/* 2^x, and the logarithms to the bases 2 and 10, which are exact for powers of the base. */
+TN_API tn_value tn_exp2(tn_value x);
+TN_API tn_value tn_log2(tn_value x);
+TN_API tn_value tn_log10(tn_value x);
 /* ln(e^x + e^y), without overflow. */
 TN_API tn_value tn_logaddexp(tn_value x, tn_value y);
-/* The sigmoid, 1 / (1 + e^-x). */
+/* 1 / (1 + e^-x). */
 TN_API tn_value tn_logistic(tn_value x);
 /* The square root, its reciprocal, and the cube root. */
 TN_API tn_value tn_sqrt(tn_value x);
 TN_API tn_value tn_rsqrt(tn_value x);
 TN_API tn_value tn_cbrt(tn_value x);
+/* sqrt(x^2 + y^2), without overflow. */
+TN_API tn_value tn_hypot(tn_value x, tn_value y);
 
 /* The trigonometric functions and their inverses, in radians. */
 TN_API tn_value tn_sin(tn_value x);
@@ -102,6 +113,8 @@ TN_API tn_value tn_complex(tn_value real, tn_value imag);
 TN_API tn_value tn_real(tn_value x);
 TN_API tn_value tn_imag(tn_value x);
 TN_API tn_value tn_conj(tn_value x);
+/* The angle from the positive real axis, from -pi to pi. */
+TN_API tn_value tn_angle(tn_value x);
 
 /* ==, !=, <, <=, > and >=, as bools. All but tn_ne are false for NaN. Complex numbers go by their real parts first. */
 TN_API tn_value tn_eq(tn_value x, tn_value y);
@@ -121,6 +134,10 @@ TN_API tn_value tn_ge_total(tn_value x, tn_value y);
 TN_API tn_value tn_is_finite(tn_value x);
 TN_API tn_value tn_is_nan(tn_value x);
 TN_API tn_value tn_is_inf(tn_value x);
+/* Whether |x - y| <= absolute + relative * |y|. An infinity is close to itself alone, and NaN to nothing. */
+TN_API tn_value tn_is_close(tn_value x, tn_value y, double relative, double absolute);
+/* x with 0 in place of NaN, and the nearest finite number in place of an infinity. */
+TN_API tn_value tn_nan_to_num(tn_value x);
 
 /* `on_true` where the condition is not zero, and `on_false` elsewhere. */
 TN_API tn_value tn_where(tn_value condition, tn_value on_true, tn_value on_false);

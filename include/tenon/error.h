@@ -5,7 +5,8 @@
 
 #include <tenon/base.h>
 
-/* TN_OK for a usable value. Otherwise the error's status, and tn_last_error() gives its message. */
+/* TN_OK for a usable value. Otherwise the error's status, and tn_last_error() gives its message. A tensor that a call
+ * has overwritten by donation, and a group that holds one, are stale. */
 TN_API tn_status tn_check(tn_value value);
 
 /* The message of the failure that this thread last met, or "". It lasts until the thread's next call that fails. */

@@ -22,5 +22,7 @@ TN_API tn_value tn_call(tn_function function, tn_value args);
 
 /* Traces the function on arguments like `args` (tensors or specs), and gives its graph as a static text. */
 TN_API tn_value tn_graph_text(tn_function function, tn_value args);
+/* Traces it likewise, and gives its result with a spec in place of each tensor. */
+TN_API tn_value tn_eval_shape(tn_function function, tn_value args);
 
 #endif

@@ -73,6 +73,8 @@ TN_API tn_value tn_leaves(tn_value value);
 TN_API tn_value tn_paths(tn_value value);
 /* The member at the end of such a path. */
 TN_API tn_value tn_get_path(tn_value value, tn_value path);
+/* A copy of the value with the member at the end of the path replaced, or added if its last name is new. */
+TN_API tn_value tn_set_path(tn_value value, tn_value path, tn_value member);
 /* The structure of `like`, static members included, with its tensors replaced in order by the members of `leaves`. */
 TN_API tn_value tn_rebuild(tn_value like, tn_value leaves);
 
@@ -87,7 +89,8 @@ TN_API tn_value tn_map_leaves(int count, const tn_value *values, tn_leaf_callbac
 TN_API tn_value tn_none(void);
 TN_API tn_value tn_static_int(int64_t value);
 TN_API tn_value tn_static_text(const char *text);
-/* The integer of a static integer, else `otherwise`. */
+/* The integer of a static integer, else `otherwise`. A scalar tensor in its place is read as tn_item reads it, so a
+ * flag that was passed as tn_bool is never taken for `otherwise`: under tn_jit it fails the call. */
 TN_API int64_t tn_static_int_of(tn_value value, int64_t otherwise);
 /* The text of a static text, valid as long as the value, else NULL. */
 TN_API const char *tn_static_text_of(tn_value value);

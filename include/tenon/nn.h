@@ -17,6 +17,8 @@ TN_API tn_value tn_elu(tn_value x);
 /* x times the normal distribution function of x: exactly, and by the tanh approximation that GPT-2 uses. */
 TN_API tn_value tn_gelu(tn_value x);
 TN_API tn_value tn_gelu_tanh(tn_value x);
+/* tn_logistic, under the name that networks know it by. */
+TN_API tn_value tn_sigmoid(tn_value x);
 /* x * logistic(x), also called swish. */
 TN_API tn_value tn_silu(tn_value x);
 /* ln(1 + e^x) and ln(logistic(x)), without overflow. */
@@ -32,7 +34,8 @@ TN_API tn_value tn_log_softmax(tn_value x, int axis);
 TN_API tn_value tn_dense(tn_value x, tn_value weight, tn_value bias);
 /* The rows of `table` that the integer `ids` name. */
 TN_API tn_value tn_embedding(tn_value ids, tn_value table);
-/* Zeroes each element with probability `rate`, and scales the rest to keep the mean. Use a rate of 0 to evaluate. */
+/* Zeroes each element with probability `rate`, and scales the rest to keep the mean. Use a rate of 0 to evaluate; the
+ * key may then be tn_none(). */
 TN_API tn_value tn_dropout(tn_value key, tn_value x, double rate);
 
 /* How a convolution or a pooling window moves. Each list has one entry for each spatial axis, or one for all. */
@@ -50,6 +53,11 @@ typedef struct tn_layer_options {
  * channels_first [outputs, inputs / groups, spatial...]. The bias is [outputs]. */
 TN_API tn_value tn_conv(tn_value x, tn_value kernel, tn_value bias);
 TN_API tn_value tn_conv_with(tn_value x, tn_value kernel, tn_value bias, const tn_layer_options *options);
+/* The transpose of the convolution with this kernel and these options, which maps its outputs back to its inputs, plus
+ * a bias for each of those. Each spatial size becomes (size - 1) * stride + the dilated kernel's size - 2 * padding, or
+ * with same_padding size * stride. */
+TN_API tn_value tn_conv_transpose(tn_value x, tn_value kernel, tn_value bias);
+TN_API tn_value tn_conv_transpose_with(tn_value x, tn_value kernel, tn_value bias, const tn_layer_options *options);
 /* The maximum and the mean of each window. Padding counts in neither. */
 TN_API tn_value tn_max_pool(tn_value x, tn_ints window);
 TN_API tn_value tn_max_pool_with(tn_value x, tn_ints window, const tn_layer_options *options);
@@ -60,6 +68,9 @@ TN_API tn_value tn_avg_pool_with(tn_value x, tn_ints window, const tn_layer_opti
 TN_API tn_value tn_layer_norm(tn_value x, tn_value scale, tn_value bias, double epsilon);
 /* x / sqrt(mean(x^2) + epsilon) * scale, over the last axis. */
 TN_API tn_value tn_rms_norm(tn_value x, tn_value scale, double epsilon);
+/* Like tn_layer_norm for x [batch, spatial..., channels], over the spatial axes and each of so many groups of
+ * neighbouring channels. */
+TN_API tn_value tn_group_norm(tn_value x, tn_value scale, tn_value bias, int64_t groups, double epsilon);
 
 typedef struct tn_batch_norm_options {
     size_t size;
@@ -96,6 +107,8 @@ TN_API tn_value tn_attention_with(tn_value query, tn_value key, tn_value value, 
 TN_API tn_value tn_cross_entropy(tn_value logits, tn_value labels);
 /* The cross-entropy of logistic(logits) with labels from 0 to 1, element by element. */
 TN_API tn_value tn_binary_cross_entropy(tn_value logits, tn_value labels);
+/* Half the squared difference up to a difference of `delta`, and a straight line beyond, element by element. */
+TN_API tn_value tn_huber_loss(tn_value predictions, tn_value targets, double delta);
 
 /* ---- Initialisers, for weights [..., inputs, outputs]. Leading axes count toward both fans. ---- */
 

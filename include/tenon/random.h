@@ -22,6 +22,9 @@ TN_API tn_value tn_random_uniform(tn_value key, tn_dtype dtype, tn_ints dims, do
 TN_API tn_value tn_random_normal(tn_value key, tn_dtype dtype, tn_ints dims);
 /* The same, given that they lie between `low` and `high`. */
 TN_API tn_value tn_random_truncated_normal(tn_value key, tn_dtype dtype, tn_ints dims, double low, double high);
+/* Floats from the exponential distribution with mean 1, and from the standard Gumbel distribution. */
+TN_API tn_value tn_random_exponential(tn_value key, tn_dtype dtype, tn_ints dims);
+TN_API tn_value tn_random_gumbel(tn_value key, tn_dtype dtype, tn_ints dims);
 /* Bools that are true with the given probability, which broadcasts to `dims`. */
 TN_API tn_value tn_random_bernoulli(tn_value key, tn_ints dims, tn_value probability);
 /* The i32 numbers below `count` in a random order. Pass them to tn_take to shuffle a tensor. */

@@ -177,6 +177,21 @@ static tn_value apply_promoted(const Elementwise *function, const tn_value *oper
 
 static tn_value apply_to_leaves(const tn_value *leaves, void *function) { return elementwise_apply(function, leaves); }
 
+/* Inside a group a static member is left alone. As an operand beside a tensor it would be ignored, which hides a
+ * mistake. */
+static tn_value apply_to_groups(const Elementwise *function, const tn_value *operands) {
+    const Object *tensor = NULL, *fixed = NULL;
+    for (int i = 0; i < function->count; i++) {
+        tn_kind kind = tn_kind_of(operands[i]);
+        if (kind == TN_KIND_TENSOR) tensor = value_peek(operands[i]);
+        if (kind == TN_KIND_STATIC_INT || kind == TN_KIND_STATIC_TEXT) fixed = value_peek(operands[i]);
+    }
+    if (tensor && fixed)
+        return argument_error("%s: cannot combine %s with %s; use tn_int or tn_scalar for a number", function->name,
+                              object_phrase(tensor).text, object_phrase(fixed).text);
+    return tree_map(function->name, function->count, operands, apply_to_leaves, (void *)function);
+}
+
 tn_value elementwise_apply(const Elementwise *function, const tn_value *operands) {
     const Shape *shapes[MAX_ELEMENTWISE_OPERANDS];
     const Tensor *tensors[MAX_ELEMENTWISE_OPERANDS];
@@ -184,8 +199,7 @@ tn_value elementwise_apply(const Elementwise *function, const tn_value *operands
     int i = 0;
     do {
         const Array *array = (const Array *)value_peek(operands[i]);
-        if (!array || !is_array(&array->object))
-            return tree_map(function->name, function->count, operands, apply_to_leaves, (void *)function);
+        if (!array || !is_array(&array->object)) return apply_to_groups(function, operands);
         if (array->object.kind != OBJECT_TENSOR && !array_check_usable(function->name, array)) return value_failed();
         shapes[i] = &array->shape;
         tensors[i] = (const Tensor *)array;

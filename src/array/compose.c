@@ -48,6 +48,14 @@ bool result_check(tn_dtype dtype, tn_ints dims, int classes, const char *expecte
     return shape_make("the result", &shape, dtype, dims) && class_check("the result", &shape, classes, expected);
 }
 
+bool vector_check(const char *what, const Shape *shape) {
+    return shape->rank == 1 || fail_argument("%s must be a vector, not %s", what, SHAPE_TEXT(shape));
+}
+
+bool matrix_check(const Shape *shape) {
+    return shape->rank >= 2 || fail_argument("%s is not a matrix or a stack of them", SHAPE_TEXT(shape));
+}
+
 Axes dims_inserting(tn_ints dims, int axis, int64_t size) {
     Axes result = axes_from((tn_ints){axis, dims.at});
     axes_add(&result, size);

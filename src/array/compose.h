@@ -36,6 +36,9 @@ bool axes_resolve(const Shape *shape, tn_ints given, Axes *axes);
 bool class_check(const char *what, const Shape *shape, int classes, const char *expected);
 /* The same for the type and sizes of a tensor that is about to be made. */
 bool result_check(tn_dtype dtype, tn_ints dims, int classes, const char *expected);
+/* Refuse a rank other than 1, and one below 2. */
+bool vector_check(const char *what, const Shape *shape);
+bool matrix_check(const Shape *shape);
 
 /* The sizes with one more at `axis`. */
 Axes dims_inserting(tn_ints dims, int axis, int64_t size);

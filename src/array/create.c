@@ -58,12 +58,42 @@ tn_value tn_eye(tn_dtype dtype, int64_t rows, int64_t columns) {
 }
 
 static tn_value triangle(tn_value (*compare)(tn_value, tn_value), tn_value x, int64_t diagonal) {
-    if (tn_rank(x) < 2) return argument_error("%s is not a matrix or a stack of them", SHAPE_TEXT(shape_of(x)));
+    if (!matrix_check(shape_of(x))) return value_failed();
     return tn_where(diagonal_mask(compare, tn_dim(x, -2), tn_dim(x, -1), diagonal), x, tn_bool(false));
 }
 
 tn_value tn_tril(tn_value x, int64_t diagonal) { return COMPOSE(triangle(tn_le, x, diagonal), &x); }
 tn_value tn_triu(tn_value x, int64_t diagonal) { return COMPOSE(triangle(tn_ge, x, diagonal), &x); }
+
+static tn_value diag(tn_value x, int64_t diagonal) {
+    int axis = -1;
+    if (!axis_resolve(shape_of(x), &axis)) return value_failed();
+    diagonal = max_of(-SHAPE_MAX_ELEMENTS, min_of(diagonal, SHAPE_MAX_ELEMENTS));
+    Axes before = axes_from(ints_zeros(axis + 1)), after = before;
+    before.at[axis] = max_of(diagonal, 0);
+    after.at[axis] = max_of(-diagonal, 0);
+    int64_t size = before.at[axis] + tn_dim(x, axis) + after.at[axis];
+    if (!result_check(TN_BOOL, TN_DIMS(size, size), CLASS_ANY, "")) return value_failed();
+    tn_value row = tn_expand_dims(tn_pad_constant(x, axes_ints(&before), axes_ints(&after), 0), -2);
+    return tn_where(diagonal_mask(tn_eq, size, size, diagonal), row, tn_bool(false));
+}
+
+tn_value tn_diag(tn_value x, int64_t diagonal) { return COMPOSE(diag(x, diagonal), &x); }
+
+static tn_value meshgrid(tn_value list) {
+    Values vectors = values_of("the operands", list);
+    Axes dims = {0};
+    for (int i = 0; i < vectors.count; i++) {
+        const Shape *shape = value_shape("the operands", vectors.at[i]);
+        if (!shape || !vector_check("each member", shape)) return value_failed();
+        axes_add(&dims, shape->dims[0]);
+    }
+    if (!vectors.at || !result_check(TN_BOOL, axes_ints(&dims), CLASS_ANY, "")) return value_failed();
+    for (int i = 0; i < vectors.count; i++) vectors.at[i] = op_broadcast(vectors.at[i], axes_ints(&dims), TN_AXES(i));
+    return values_list(vectors);
+}
+
+tn_value tn_meshgrid(tn_value list) { return value_object(list) ? COMPOSE(meshgrid(list)) : value_failed(); }
 
 static tn_value one_hot(tn_dtype dtype, tn_value indices, int64_t classes) {
     const Shape *shape = shape_of(indices);

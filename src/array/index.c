@@ -38,6 +38,17 @@ static tn_value index_axis(tn_value x, int64_t position, int axis) {
 
 tn_value tn_index(tn_value x, int64_t position, int axis) { return COMPOSE(index_axis(x, position, axis), &x); }
 
+static tn_value diagonal_of(tn_value x, int64_t diagonal) {
+    if (!matrix_check(shape_of(x))) return value_failed();
+    int64_t rows = tn_dim(x, -2), columns = tn_dim(x, -1);
+    diagonal = max_of(-rows, min_of(diagonal, columns));
+    int64_t start = diagonal < 0 ? -diagonal * columns : diagonal;
+    int64_t count = diagonal < 0 ? min_of(rows + diagonal, columns) : min_of(rows, columns - diagonal);
+    return tn_slice_axis(tn_flatten(x, -2), start, start + count * (columns + 1), columns + 1, -1);
+}
+
+tn_value tn_diagonal(tn_value x, int64_t diagonal) { return COMPOSE(diagonal_of(x, diagonal), &x); }
+
 /* The elements that a tensor of indices selects along one axis, for a gather or the matching scatter. */
 typedef struct {
     int axis;
@@ -119,7 +130,10 @@ static tn_value second_parameter(tn_value parameters, void *data) {
     return tn_at(parameters, 1);
 }
 
-static tn_value scatter(Selector *selector, bool adds, tn_value x, tn_value indices, tn_value updates, int axis) {
+/* Stands where a primitive that combines an element with its update would. */
+static const Prim REPLACE = PRIM_COUNT;
+
+static tn_value scatter(Selector *selector, Prim prim, tn_value x, tn_value indices, tn_value updates, int axis) {
     Selection selection;
     if (!make_selection(&selection, selector, x, indices, axis)) return value_failed();
     if (!ints_equal(axes_ints(&selection.source_dims), tn_dims_of(x)))
@@ -129,20 +143,23 @@ static tn_value scatter(Selector *selector, bool adds, tn_value x, tn_value indi
     updates = tn_broadcast_to(tn_convert(updates, scalar.dtype), axes_ints(&selection.dims));
     if (!value_peek(updates)) return updates;
     if (!tn_size(x) || !tn_size(updates)) return x;
-    Graph *region = adds ? op_binary_region(PRIM_ADD, scalar.dtype)
-                         : stage_closed("set", 2, (const Shape *[]){&scalar, &scalar}, second_parameter, NULL);
+    Graph *region = prim != REPLACE
+                        ? op_binary_region(prim, scalar.dtype)
+                        : stage_closed("set", 2, (const Shape *[]){&scalar, &scalar}, second_parameter, NULL);
     if (!region) return value_failed();
     Op op = {.prim = PRIM_SCATTER, .indexing = indexing_of(&selection), .region_count = 1, .regions = &region};
     return tn_at(BIND(&op, x, selection.indices, updates), 0);
 }
 
 /* The updates stay weak until they meet x's type. */
-#define DEFINE_SCATTER(name, selector, adds)                                                                           \
+#define DEFINE_SCATTER(name, selector, prim)                                                                           \
     tn_value name(tn_value x, tn_value indices, tn_value updates, int axis) {                                          \
         if (!value_object(x) || !value_array(__func__, updates)) return value_failed();                                \
-        return COMPOSE(scatter(selector, adds, x, indices, updates, axis), &x, &indices);                              \
+        return COMPOSE(scatter(selector, prim, x, indices, updates, axis), &x, &indices);                              \
     }
-DEFINE_SCATTER(tn_index_add, select_slices, true)
-DEFINE_SCATTER(tn_index_set, select_slices, false)
-DEFINE_SCATTER(tn_add_along_axis, select_elements, true)
-DEFINE_SCATTER(tn_set_along_axis, select_elements, false)
+DEFINE_SCATTER(tn_index_add, select_slices, PRIM_ADD)
+DEFINE_SCATTER(tn_index_set, select_slices, REPLACE)
+DEFINE_SCATTER(tn_index_max, select_slices, PRIM_MAX)
+DEFINE_SCATTER(tn_index_min, select_slices, PRIM_MIN)
+DEFINE_SCATTER(tn_add_along_axis, select_elements, PRIM_ADD)
+DEFINE_SCATTER(tn_set_along_axis, select_elements, REPLACE)

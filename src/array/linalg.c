@@ -47,6 +47,36 @@ tn_value tn_outer(tn_value x, tn_value y) {
     return COMPOSE(tn_mul(op_reshape(x, TN_DIMS(tn_size(x), 1)), op_reshape(y, TN_DIMS(tn_size(y)))), &x, &y);
 }
 
+static tn_value tensordot(tn_value x, tn_value y, tn_ints x_axes, tn_ints y_axes) {
+    tn_dtype dtype = tn_promote_types(tn_dtype_of(x), tn_dtype_of(y));
+    return tn_dot_general(op_convert(x, dtype), op_convert(y, dtype),
+                          TN_OPTIONS(tn_dot_options, .lhs_contracting = x_axes, .rhs_contracting = y_axes));
+}
+
+tn_value tn_tensordot(tn_value x, tn_value y, tn_ints x_axes, tn_ints y_axes) {
+    return COMPOSE(tensordot(x, y, x_axes, y_axes), &x, &y);
+}
+
+static tn_value kron(tn_value x, tn_value y) {
+    tn_value scales = x;
+    for (int axis = -(int)min_of(tn_rank(x), tn_rank(y)); axis < 0; axis++)
+        scales = tn_repeat(scales, tn_dim(y, axis), axis);
+    return tn_mul(scales, tn_tile(y, tn_dims_of(x)));
+}
+
+tn_value tn_kron(tn_value x, tn_value y) { return COMPOSE(kron(x, y), &x, &y); }
+
+static tn_value cross(tn_value x, tn_value y) {
+    if (tn_dim(x, -1) != 3 || tn_dim(y, -1) != 3)
+        return argument_error("the last axes of %s and %s must have size 3", SHAPE_TEXT(shape_of(x)),
+                              SHAPE_TEXT(shape_of(y)));
+    return tn_sub(tn_mul(tn_roll(x, -1, -1), tn_roll(y, 1, -1)), tn_mul(tn_roll(x, 1, -1), tn_roll(y, -1, -1)));
+}
+
+tn_value tn_cross(tn_value x, tn_value y) { return COMPOSE(cross(x, y), &x, &y); }
+
+tn_value tn_trace(tn_value x) { return COMPOSE(tn_sum(tn_diagonal(x, 0), TN_AXES(-1)), &x); }
+
 static bool check_square(const Shape *shape) {
     return (shape->rank >= 2 && shape->dims[shape->rank - 1] == shape->dims[shape->rank - 2]) ||
            fail_argument("%s is not a square matrix or a stack of them", SHAPE_TEXT(shape));
@@ -83,13 +113,25 @@ static tn_value inverse(tn_value matrix) {
 
 tn_value tn_inv(tn_value matrix) { return COMPOSE(inverse(matrix), &matrix); }
 
-static tn_value determinant(tn_value matrix) {
+/* The numbers whose product is the determinant, in the working type: U's diagonal, negated where rows were swapped. */
+static tn_value signed_pivots(tn_value matrix) {
     if (!check_square(shape_of(matrix))) return value_failed();
-    tn_dtype dtype = inexact_dtype(tn_dtype_of(matrix));
-    tn_value lu = tn_lu(op_convert(matrix, working_dtype(dtype)));
-    tn_value diagonal = tn_einsum("...ii->...i", TN_LIST(tn_at(lu, 0)));
+    tn_value lu = tn_lu(op_convert(matrix, working_dtype(tn_dtype_of(matrix))));
+    tn_value diagonal = tn_diagonal(tn_at(lu, 0), 0);
     tn_value swapped = tn_ne(tn_at(lu, 1), op_iota(TN_I32, TN_DIMS(tn_dim(matrix, -1)), 0));
-    return op_convert(tn_prod(tn_where(swapped, tn_neg(diagonal), diagonal), TN_AXES(-1)), dtype);
+    return tn_where(swapped, tn_neg(diagonal), diagonal);
 }
 
-tn_value tn_det(tn_value matrix) { return COMPOSE(determinant(matrix), &matrix); }
+tn_value tn_det(tn_value matrix) {
+    return COMPOSE(op_convert(tn_prod(signed_pivots(matrix), TN_AXES(-1)), inexact_dtype(tn_dtype_of(matrix))),
+                   &matrix);
+}
+
+static tn_value sign_and_logarithm(tn_value matrix) {
+    tn_dtype dtype = inexact_dtype(tn_dtype_of(matrix));
+    tn_value pivots = signed_pivots(matrix);
+    return TN_LIST(op_convert(tn_prod(tn_sign(pivots), TN_AXES(-1)), dtype),
+                   op_convert(tn_sum(tn_log(tn_abs(pivots)), TN_AXES(-1)), dtypes[dtype].real));
+}
+
+tn_value tn_slogdet(tn_value matrix) { return COMPOSE(sign_and_logarithm(matrix), &matrix); }

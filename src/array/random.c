@@ -133,6 +133,19 @@ tn_value tn_random_truncated_normal(tn_value key, tn_dtype dtype, tn_ints dims, 
     return COMPOSE(truncated_normal(key, dtype, dims, low, high), &key);
 }
 
+tn_value tn_random_exponential(tn_value key, tn_dtype dtype, tn_ints dims) {
+    return COMPOSE(tn_neg(tn_log1p(tn_neg(unit_uniform(key, dtype, dims)))), &key);
+}
+
+static tn_value gumbel(tn_value key, tn_dtype dtype, tn_ints dims) {
+    double least_normal = dtype == TN_F64 ? 0x1p-1022 : dtype == TN_F16 ? 0x1p-14 : 0x1p-126;
+    return tn_neg(tn_log(tn_neg(tn_log(uniform(key, dtype, dims, least_normal, 1)))));
+}
+
+tn_value tn_random_gumbel(tn_value key, tn_dtype dtype, tn_ints dims) {
+    return COMPOSE(gumbel(key, dtype, dims), &key);
+}
+
 static tn_value bernoulli(tn_value key, tn_value probability, tn_ints dims) {
     tn_value drawn = unit_uniform(key, inexact_dtype(tn_dtype_of(probability)), dims);
     return tn_lt(drawn, tn_rank(probability) ? tn_broadcast_to(probability, dims) : probability);
@@ -156,13 +169,10 @@ static tn_value permutation(tn_value key, int64_t count) {
 
 tn_value tn_random_permutation(tn_value key, int64_t count) { return COMPOSE(permutation(key, count), &key); }
 
-/* The largest of the logits plus Gumbel noise. */
 static tn_value categorical(tn_value key, tn_value logits, int axis) {
     const Shape *shape = shape_of(logits);
     if (!axis_resolve(shape, &axis) || !class_check("the logits", shape, CLASS_FLOAT, "floats")) return value_failed();
-    tn_dtype dtype = working_dtype(shape->dtype);
-    tn_value drawn = uniform(key, dtype, shape_dims(shape), dtype == TN_F64 ? 0x1p-1022 : 0x1p-126, 1);
-    return tn_argmax(tn_sub(logits, tn_log(tn_neg(tn_log(drawn)))), axis);
+    return tn_argmax(tn_add(logits, gumbel(key, working_dtype(shape->dtype), shape_dims(shape))), axis);
 }
 
 tn_value tn_random_categorical(tn_value key, tn_value logits, int axis) {

@@ -152,3 +152,11 @@ tn_value tn_cumsum(tn_value x, int axis) { return COMPOSE(cumulative(PRIM_ADD, x
 tn_value tn_cumprod(tn_value x, int axis) { return COMPOSE(cumulative(PRIM_MUL, x, axis), &x); }
 tn_value tn_cummax(tn_value x, int axis) { return COMPOSE(cumulative(PRIM_MAX, x, axis), &x); }
 tn_value tn_cummin(tn_value x, int axis) { return COMPOSE(cumulative(PRIM_MIN, x, axis), &x); }
+
+static tn_value diff(tn_value x, int axis) {
+    if (!axis_resolve(shape_of(x), &axis)) return value_failed();
+    tn_value later = tn_slice_axis(x, 1, TN_END, 1, axis), earlier = tn_slice_axis(x, 0, -1, 1, axis);
+    return tn_dtype_of(x) == TN_BOOL ? tn_ne(later, earlier) : tn_sub(later, earlier);
+}
+
+tn_value tn_diff(tn_value x, int axis) { return COMPOSE(diff(x, axis), &x); }

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
+
 #define AVX2_FLAGS "-mavx2", "-mfma", "-mf16c"
 
 static const IsaInfo isas[] = {
@@ -26,14 +28,36 @@ static Isa widest_isa(void) {
     return ISA_BASELINE;
 }
 
-Isa cpu_isa(void) {
-    static atomic_int chosen = -1;
-    int isa = atomic_load_explicit(&chosen, memory_order_relaxed);
-    if (isa >= 0) return (Isa)isa;
-    isa = (int)widest_isa();
-    const char *limit = getenv("TENON_ISA");
-    for (int narrower = 0; limit && narrower < isa; narrower++)
-        if (strcmp(limit, isas[narrower].name) == 0) isa = narrower;
-    atomic_store_explicit(&chosen, isa, memory_order_relaxed);
-    return (Isa)isa;
+/* Compiled code and the kernels that it calls must agree on the vector width, so the choice never changes. */
+static atomic_int chosen = -1;
+
+static int isa_named(const char *name) {
+    for (int isa = ISA_BASELINE; name && isa <= ISA_AVX512; isa++)
+        if (strcmp(name, isas[isa].name) == 0) return isa;
+    return -1;
 }
+
+static Isa widest_within(int limit) { return limit >= 0 && limit < (int)widest_isa() ? (Isa)limit : widest_isa(); }
+
+/* Gives the first choice that any thread made. */
+static Isa settle(Isa isa) {
+    int earlier = -1;
+    return atomic_compare_exchange_strong(&chosen, &earlier, (int)isa) ? isa : (Isa)earlier;
+}
+
+Isa cpu_isa(void) {
+    int isa = atomic_load_explicit(&chosen, memory_order_relaxed);
+    return isa >= 0 ? (Isa)isa : settle(widest_within(isa_named(getenv("TENON_ISA"))));
+}
+
+const char *tn_isa(void) { return isas[cpu_isa()].name; }
+
+static bool set_isa(const char *name) {
+    if (isa_named(name) < 0)
+        return fail_argument("tn_set_isa: \"%s\" is none of baseline, avx2 and avx512", name ? name : "(NULL)");
+    Isa wanted = widest_within(isa_named(name));
+    return settle(wanted) == wanted ||
+           fail_argument("tn_set_isa: this process already uses %s; choose before any computation", tn_isa());
+}
+
+tn_status tn_set_isa(const char *name) { return status_of(set_isa(name)); }

@@ -11,7 +11,7 @@ typedef struct {
     const char *const *compiler_flags; /* ends with NULL */
 } IsaInfo;
 
-/* The widest that the CPU has, unless TENON_ISA names a narrower one. */
+/* The widest that the CPU has, unless tn_set_isa or TENON_ISA names a narrower one. */
 Isa cpu_isa(void);
 const IsaInfo *isa_info(Isa isa);
 

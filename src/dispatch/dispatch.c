@@ -56,8 +56,8 @@ static bool read_attribute(const char *operation, Attribute *attribute) {
     const char *kind = attribute->kind, *text = tn_static_text_of(value), *wanted = NULL;
     if (!value_object(value)) return false;
     if (strcmp(kind, "int") == 0) {
-        attribute->number = tn_static_int_of(value, 0);
-        if (tn_kind_of(value) != TN_KIND_STATIC_INT) wanted = "a static integer";
+        if (tn_kind_of(value) == TN_KIND_STATIC_INT) attribute->number = tn_static_int_of(value, 0);
+        else wanted = "a static integer";
     } else if (strcmp(kind, "ints") == 0) {
         if (is_list_of(value, TN_KIND_STATIC_INT)) return read_ints(attribute);
         wanted = "a list of static integers";

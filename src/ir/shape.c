@@ -34,8 +34,13 @@ tn_dtype dtype_of_class(DtypeClass kind, int bytes) {
 }
 
 bool shape_check(const char *operation, const Shape *shape) {
+    if (!shape->dtype)
+        return fail_argument("%s: TN_NO_DTYPE is not an element type; tn_dtype_of gives it for an error or a group",
+                             operation);
     if (!tn_dtype_size(shape->dtype)) return fail_argument("%s: %d is not an element type", operation, shape->dtype);
-    if (shape->rank < 0) return fail_argument("%s: the list of sizes has a negative length", operation);
+    if (shape->rank < 0)
+        return fail_argument(
+            "%s: the list of sizes has a negative length; tn_dims_of gives that for an error or a group", operation);
     if (shape->rank > TN_MAX_RANK)
         return fail(TN_ERROR_UNSUPPORTED, "%s: a tensor can have at most %d axes", operation, TN_MAX_RANK);
     int64_t count = 1;

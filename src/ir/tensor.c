@@ -98,8 +98,11 @@ static bool refuse_donated(Storage *self, void *host, size_t bytes) {
     return tensor_refuse_donated();
 }
 
+static Storage donated = {{1, OBJECT_OTHER, NULL}, refuse_donated};
+
+bool tensor_was_donated(const Tensor *tensor) { return tensor->base == &donated.object; }
+
 void tensor_take_data(Tensor *taker, Tensor *donor) {
-    static Storage donated = {{1, OBJECT_OTHER, NULL}, refuse_donated};
     taker->data = donor->data;
     taker->object.destroy = destroy_with_buffer;
     donor->data = NULL;

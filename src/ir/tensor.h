@@ -49,6 +49,7 @@ void tensor_pin(const Tensor *tensor);
 bool tensor_can_give_data(const Tensor *tensor);
 /* Moves the data to `taker`, a view of nothing. Whatever still holds `donor` fails when it needs the elements. */
 void tensor_take_data(Tensor *taker, Tensor *donor);
+bool tensor_was_donated(const Tensor *tensor);
 /* Records that failure, and is false. */
 bool tensor_refuse_donated(void);
 /* Whether it has elements, all with the same bits. */

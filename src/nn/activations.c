@@ -1,4 +1,4 @@
-/* Activations, and the losses that are built on them. */
+/* Activations. */
 #include <math.h>
 #include <tenon/nn.h>
 
@@ -34,6 +34,9 @@ static tn_value gelu_tanh(const tn_value *x, const void *data) {
 
 tn_value tn_gelu_tanh(tn_value x) { return APPLY_FORMULA(gelu_tanh, CLASS_FLOAT, NULL, x); }
 
+FORMULA(sigmoid, tn_logistic(x[0]))
+tn_value tn_sigmoid(tn_value x) { return APPLY_FORMULA(sigmoid, CLASS_FLOAT, NULL, x); }
+
 FORMULA(silu, tn_mul(x[0], tn_logistic(x[0])))
 tn_value tn_silu(tn_value x) { return APPLY_FORMULA(silu, CLASS_FLOAT, NULL, x); }
 
@@ -42,12 +45,6 @@ tn_value tn_softplus(tn_value x) { return APPLY_FORMULA(softplus, CLASS_FLOAT, N
 
 FORMULA(log_sigmoid, tn_neg(tn_softplus(tn_neg(x[0]))))
 tn_value tn_log_sigmoid(tn_value x) { return APPLY_FORMULA(log_sigmoid, CLASS_FLOAT, NULL, x); }
-
-FORMULA(binary_cross_entropy,
-        tn_add(tn_mul(x[1], tn_softplus(tn_neg(x[0]))), tn_mul(tn_sub(tn_int(1), x[1]), tn_softplus(x[0]))))
-tn_value tn_binary_cross_entropy(tn_value logits, tn_value labels) {
-    return APPLY_FORMULA(binary_cross_entropy, CLASS_FLOAT, NULL, logits, labels);
-}
 
 static tn_value softmax(tn_value x, int axis, bool logarithm) {
     const Shape *shape = shape_of(x);
@@ -62,22 +59,3 @@ static tn_value softmax(tn_value x, int axis, bool logarithm) {
 
 tn_value tn_softmax(tn_value x, int axis) { return COMPOSE(softmax(x, axis, false), &x); }
 tn_value tn_log_softmax(tn_value x, int axis) { return COMPOSE(softmax(x, axis, true), &x); }
-
-static tn_value cross_entropy(tn_value logits, tn_value labels) {
-    const Shape *scores = shape_of(logits), *truth = shape_of(labels);
-    bool is_numbered = dtype_is(truth->dtype, CLASS_INTEGER);
-    if (!scores->rank || !ints_equal(shape_dims(truth), (tn_ints){scores->rank - is_numbered, scores->dims}))
-        return argument_error("the labels %s do not fit the logits %s: class numbers have every size but the last, and "
-                              "probabilities have them all",
-                              SHAPE_TEXT(truth), SHAPE_TEXT(scores));
-    tn_value surprise = tn_neg(softmax(logits, -1, true));
-    /* Selecting spares a masked logit, of minus infinity, from being multiplied by 0. */
-    if (is_numbered)
-        return tn_sum(tn_where(tn_one_hot(TN_BOOL, labels, tn_dim(logits, -1)), surprise, tn_int(0)), TN_AXES(-1));
-    tn_value counts = tn_or(tn_convert(labels, TN_BOOL), tn_is_finite(surprise));
-    return tn_sum(tn_mul(labels, tn_where(counts, surprise, tn_int(0))), TN_AXES(-1));
-}
-
-tn_value tn_cross_entropy(tn_value logits, tn_value labels) {
-    return COMPOSE(cross_entropy(logits, labels), &logits, &labels);
-}

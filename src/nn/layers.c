@@ -1,9 +1,8 @@
-/* Dense layers, embeddings, dropout, normalisation and attention. */
+/* Dense layers, embeddings, dropout and attention. */
 #include <float.h>
 #include <math.h>
 #include <tenon/nn.h>
 #include <tenon/random.h>
-#include <tenon/reduce.h>
 
 #include "nn/parameters.h"
 
@@ -29,7 +28,13 @@ tn_value tn_dense(tn_value x, tn_value weight, tn_value bias) {
     return value_object(x) && value_object(bias) ? COMPOSE(dense(x, weight, bias), &x, &weight) : value_failed();
 }
 
-tn_value tn_embedding(tn_value ids, tn_value table) { return COMPOSE(tn_take(table, ids, 0), &table, &ids); }
+static tn_value embedding(tn_value ids, tn_value table) {
+    if (!class_check("the ids, which come before the table,", shape_of(ids), CLASS_INTEGER, "integers"))
+        return value_failed();
+    return tn_take(table, ids, 0);
+}
+
+tn_value tn_embedding(tn_value ids, tn_value table) { return COMPOSE(embedding(ids, table), &ids, &table); }
 
 static tn_value dropout(tn_value key, tn_value x, double rate) {
     if (!(rate >= 0 && rate <= 1)) return argument_error("the rate must be from 0 to 1");
@@ -38,77 +43,9 @@ static tn_value dropout(tn_value key, tn_value x, double rate) {
     return tn_where(kept, tn_mul(x, tn_scalar(rate < 1 ? 1 / (1 - rate) : 0)), tn_int(0));
 }
 
-tn_value tn_dropout(tn_value key, tn_value x, double rate) { return COMPOSE(dropout(key, x, rate), &key, &x); }
-
-static tn_value normalise(tn_value x, bool centres, tn_value scale, tn_value bias, double epsilon) {
-    const Shape *shape = shape_of(x);
-    if (!class_check("the input", shape, CLASS_FLOAT, "floats")) return value_failed();
-    x = op_convert(x, working_dtype(shape->dtype));
-    if (centres) x = tn_sub(x, tn_mean_with(x, TN_AXES(-1), TN_KEEP_DIMS));
-    tn_value mean_square = tn_mean_with(tn_square(x), TN_AXES(-1), TN_KEEP_DIMS);
-    x = tn_mul(x, tn_rsqrt(tn_add(mean_square, tn_scalar(epsilon))));
-    x = apply_per_channel(tn_mul, x, "the scale", scale, -1);
-    return op_convert(apply_per_channel(tn_add, x, "the bias", bias, -1), shape->dtype);
-}
-
-tn_value tn_layer_norm(tn_value x, tn_value scale, tn_value bias, double epsilon) {
-    if (!value_object(x) || !value_object(scale) || !value_object(bias)) return value_failed();
-    return COMPOSE(normalise(x, true, scale, bias, epsilon), &x);
-}
-
-tn_value tn_rms_norm(tn_value x, tn_value scale, double epsilon) {
-    if (!value_object(x) || !value_object(scale)) return value_failed();
-    return COMPOSE(normalise(x, false, scale, tn_none(), epsilon), &x);
-}
-
-tn_value tn_batch_norm_init(tn_dtype dtype, int64_t channels) {
-    return COMPOSE(
-        TN_GROUP({"mean", tn_zeros(dtype, TN_DIMS(channels))}, {"variance", tn_ones(dtype, TN_DIMS(channels))}));
-}
-
-static tn_value move_average(const tn_value *running_and_new, void *momentum) {
-    tn_value running = running_and_new[0];
-    tn_value moved =
-        tn_mul(tn_sub(op_unary(PRIM_STOP_GRADIENT, running_and_new[1]), running), tn_scalar(1 - *(double *)momentum));
-    return op_convert(tn_add(running, moved), tn_dtype_of(running));
-}
-
-static tn_value batch_norm(tn_value x, tn_value scale, tn_value bias, tn_value statistics, bool training,
-                           const tn_batch_norm_options *given) {
-    const Shape *shape = shape_of(x);
-    tn_batch_norm_options options;
-    if (!options_read("options", &options, sizeof options, given) ||
-        !class_check("the input", shape, CLASS_FLOAT, "floats"))
-        return value_failed();
-    int axis = options.channels_first ? 1 : -1;
-    if (!axis_resolve(shape, &axis)) return value_failed();
-    double epsilon = options.epsilon != 0 ? fmax(options.epsilon, 0) : 1e-5;
-    double momentum = options.momentum != 0 ? fmax(options.momentum, 0) : 0.9;
-    tn_dtype dtype = working_dtype(shape->dtype);
-    x = op_convert(x, dtype);
-    scale = tn_kind_of(scale) == TN_KIND_NONE ? tn_ones(dtype, TN_DIMS(shape->dims[axis])) : op_convert(scale, dtype);
-    bias = tn_kind_of(bias) == TN_KIND_NONE ? tn_zeros(dtype, TN_DIMS(shape->dims[axis])) : op_convert(bias, dtype);
-    if (!training) {
-        tn_value mean = op_convert(tn_get(statistics, "mean"), dtype),
-                 variance = op_convert(tn_get(statistics, "variance"), dtype);
-        return TN_LIST(op_convert(tn_batch_norm_inference(x, scale, bias, mean, variance, epsilon, axis), shape->dtype),
-                       statistics);
-    }
-    tn_value results = tn_batch_norm_training(x, scale, bias, epsilon, axis);
-    tn_value measured = TN_GROUP({"mean", tn_at(results, 1)}, {"variance", tn_at(results, 2)});
-    statistics = tree_map("the statistics", 2, (tn_value[]){statistics, measured}, move_average, &momentum);
-    return TN_LIST(op_convert(tn_at(results, 0), shape->dtype), statistics);
-}
-
-tn_value tn_batch_norm(tn_value x, tn_value scale, tn_value bias, tn_value statistics, bool training) {
-    return tn_batch_norm_with(x, scale, bias, statistics, training, NULL);
-}
-
-tn_value tn_batch_norm_with(tn_value x, tn_value scale, tn_value bias, tn_value statistics, bool training,
-                            const tn_batch_norm_options *options) {
-    if (!value_object(x) || !value_object(scale) || !value_object(bias) || !value_object(statistics))
-        return value_failed();
-    return COMPOSE(batch_norm(x, scale, bias, statistics, training, options), &x);
+tn_value tn_dropout(tn_value key, tn_value x, double rate) {
+    if (rate == 0 && tn_kind_of(key) == TN_KIND_NONE) return COMPOSE(x, &x);
+    return COMPOSE(dropout(key, x, rate), &key, &x);
 }
 
 static tn_value mask_scores(tn_value scores, const tn_attention_options *options, int64_t queries, int64_t keys) {

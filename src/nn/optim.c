@@ -1,4 +1,4 @@
-/* Optimisers, schedules and gradient clipping. Each update maps over the gradients second, so that where a gradient is
+/* Optimisers and gradient clipping. Each update maps over the gradients second, so that where a gradient is
  * none the value being updated stays as it is. */
 #include <math.h>
 #include <tenon/optim.h>
@@ -26,12 +26,19 @@ static tn_value zeros_for(tn_value params) { return tree_map("the parameters", 1
 /* Broadcasting would hide a gradient or a state that belongs to another parameter. */
 static bool check_same_dims(tn_value expected, tn_value given) {
     return shape_same_dims(shape_of(expected), shape_of(given)) ||
-           fail_argument("%s does not match %s", SHAPE_TEXT(shape_of(given)), SHAPE_TEXT(shape_of(expected)));
+           fail_argument("a gradient or state of %s does not match %s", SHAPE_TEXT(shape_of(given)),
+                         SHAPE_TEXT(shape_of(expected)));
 }
 
 static bool check_rate(tn_value rate) {
     const Shape *shape = value_shape("the rate", rate);
     return shape && (!shape->rank || fail_argument("the rate must be a scalar, not %s", SHAPE_TEXT(shape)));
+}
+
+static bool check_state(tn_value state, const char *member, const char *maker) {
+    return (tn_has(state, "step") && tn_has(state, member)) ||
+           fail_argument("the state, which comes after the gradients, must be from %s or an earlier step, not %s",
+                         maker, object_phrase(value_peek(state)).text);
 }
 
 static tn_value scaled(tn_value x, double factor) { return factor == 1 ? x : tn_mul(x, tn_scalar(factor)); }
@@ -73,7 +80,9 @@ static tn_value descend_leaf(const tn_value *leaves, void *rate) {
 
 static tn_value sgd(tn_value params, tn_value grads, tn_value state, tn_value rate, const tn_sgd_options *given) {
     tn_sgd_options options;
-    if (!options_read("options", &options, sizeof options, given) || !check_rate(rate)) return value_failed();
+    if (!options_read("options", &options, sizeof options, given) || !check_rate(rate) ||
+        !check_state(state, "velocity", "tn_sgd_init"))
+        return value_failed();
     if (options.weight_decay != 0) grads = blend(grads, params, (Blend){1, options.weight_decay});
     tn_value velocity = tn_get(state, "velocity"), direction = grads;
     if (options.momentum != 0) direction = velocity = blend(velocity, grads, (Blend){options.momentum, 1});
@@ -126,7 +135,9 @@ static double setting(double given, double otherwise) { return given < 0 ? 0 : g
 static tn_value adamw(tn_value params, tn_value grads, tn_value state, tn_value rate, const tn_adamw_options *given) {
     AdamStep adam = {.rate = rate};
     tn_adamw_options *options = &adam.options;
-    if (!options_read("options", options, sizeof *options, given) || !check_rate(rate)) return value_failed();
+    if (!options_read("options", options, sizeof *options, given) || !check_rate(rate) ||
+        !check_state(state, "mean", "tn_adamw_init"))
+        return value_failed();
     double beta1 = options->beta1 = setting(options->beta1, 0.9),
            beta2 = options->beta2 = setting(options->beta2, 0.999);
     if (!(beta1 < 1 && beta2 < 1)) return argument_error("beta1 and beta2 must be below 1");
@@ -146,40 +157,6 @@ tn_value tn_adamw(tn_value params, tn_value grads, tn_value state, tn_value rate
 tn_value tn_adamw_with(tn_value params, tn_value grads, tn_value state, tn_value rate,
                        const tn_adamw_options *options) {
     return COMPOSE_GROUPS(adamw(params, grads, state, rate, options), params, grads, state, rate);
-}
-
-/* ---- Schedules ---- */
-
-static tn_value progress(tn_value step, int64_t start, int64_t end) {
-    if (start < 0 || end <= start)
-        return argument_error("cannot run from step %" PRId64 " to step %" PRId64, start, end);
-    return tn_div(tn_sub(op_convert(step, TN_F32), tn_int(start)), tn_int(end - start));
-}
-
-static tn_value bounded_progress(tn_value step, int64_t start, int64_t end) {
-    return tn_clamp(progress(step, start, end), tn_int(0), tn_int(1));
-}
-
-static tn_value interpolate(double from, double to, tn_value share) {
-    return tn_add(scaled(tn_sub(tn_int(1), share), from), scaled(share, to));
-}
-
-tn_value tn_linear_schedule(tn_value step, double first, double last, int64_t steps) {
-    return COMPOSE(interpolate(first, last, bounded_progress(step, 0, steps)), &step);
-}
-
-tn_value tn_exponential_schedule(tn_value step, double first, double factor, int64_t steps) {
-    return COMPOSE(scaled(tn_pow(tn_scalar(factor), progress(step, 0, steps)), first), &step);
-}
-
-static tn_value cosine_schedule(tn_value step, double peak, double last, int64_t warmup_steps, int64_t total_steps) {
-    tn_value fallen = tn_square(tn_sin(scaled(bounded_progress(step, warmup_steps, total_steps), M_PI_2)));
-    tn_value rate = interpolate(peak, last, fallen);
-    return warmup_steps > 0 ? tn_mul(rate, bounded_progress(step, 0, warmup_steps)) : rate;
-}
-
-tn_value tn_cosine_schedule(tn_value step, double peak, double last, int64_t warmup_steps, int64_t total_steps) {
-    return COMPOSE(cosine_schedule(step, peak, last, warmup_steps, total_steps), &step);
 }
 
 /* ---- Clipping ---- */

@@ -10,6 +10,7 @@ typedef struct {
     tn_layer_options options;
     int count;
     Axes padding, strides, dilation;
+    Axes images, weights; /* a convolution's layouts, as tn_convolution_options has them */
 } Geometry;
 
 static bool spell_out(const char *what, tn_ints given, tn_ints otherwise, Axes *full) {
@@ -47,41 +48,88 @@ static Axes layout(int64_t major, int64_t minor, tn_ints spatial) {
     return axes;
 }
 
-static tn_value conv(tn_value x, tn_value kernel, tn_value bias, const tn_layer_options *given) {
-    Geometry geometry;
-    if (!check_images(shape_of(x)) || !read_geometry(&geometry, given, ints_ones(tn_rank(x) - 2)))
-        return value_failed();
-    int count = geometry.count;
-    bool channels_first = geometry.options.channels_first;
-    if (tn_rank(kernel) != tn_rank(x))
-        return argument_error("the kernel %s must have as many axes as the input %s", SHAPE_TEXT(shape_of(kernel)),
-                              SHAPE_TEXT(shape_of(x)));
-    Axes images = layout(0, count + 1, ints_range(1, count)), weights = layout(count + 1, count, ints_range(0, count));
-    if (channels_first) images = weights = axes_from(ints_range(0, count + 2));
-    tn_ints padding = geometry.options.same_padding ? ints_zeros(0) : axes_ints(&geometry.padding);
-    tn_convolution_options options = {sizeof options,
-                                      axes_ints(&images),
-                                      axes_ints(&weights),
-                                      axes_ints(&images),
-                                      .strides = axes_ints(&geometry.strides),
-                                      .padding = padding_of(&geometry),
-                                      .low = padding,
-                                      .high = padding,
-                                      .kernel_dilation = axes_ints(&geometry.dilation),
-                                      .feature_groups = geometry.options.groups};
+/* Finds the geometry of a convolution, and where the axes of its images and its kernel are. */
+static bool read_convolution(Geometry *geometry, tn_value x, tn_value kernel, const tn_layer_options *given) {
+    if (!check_images(shape_of(x)) || !read_geometry(geometry, given, ints_ones(tn_rank(x) - 2))) return false;
+    int count = geometry->count;
+    geometry->images = layout(0, count + 1, ints_range(1, count));
+    geometry->weights = layout(count + 1, count, ints_range(0, count));
+    if (geometry->options.channels_first) geometry->images = geometry->weights = axes_from(ints_range(0, count + 2));
+    return tn_rank(kernel) == tn_rank(x) || fail_argument("the kernel %s must have as many axes as the input %s",
+                                                          SHAPE_TEXT(shape_of(kernel)), SHAPE_TEXT(shape_of(x)));
+}
+
+/* `options` says how the kernel moves, and the geometry the rest. */
+static tn_value convolve(tn_value x, tn_value kernel, tn_value bias, const Geometry *geometry,
+                         tn_convolution_options options) {
+    if (!value_peek(kernel)) return kernel;
+    options.size = sizeof options;
+    options.input_layout = options.output_layout = axes_ints(&geometry->images);
+    options.kernel_layout = axes_ints(&geometry->weights);
+    options.kernel_dilation = axes_ints(&geometry->dilation);
+    options.feature_groups = geometry->options.groups;
     tn_dtype dtype = tn_promote_types(tn_dtype_of(x), tn_dtype_of(kernel));
     tn_value result = tn_convolution(op_convert(x, dtype), op_convert(kernel, dtype), &options);
-    return apply_per_channel(tn_add, result, "the bias", bias, channels_first ? 1 : -1);
+    return apply_per_channel(tn_add, result, "the bias", bias, (int)geometry->images.at[1]);
 }
 
-tn_value tn_conv(tn_value x, tn_value kernel, tn_value bias) {
-    return value_object(x) && value_object(bias) ? COMPOSE(conv(x, kernel, bias, NULL), &x, &kernel) : value_failed();
+static tn_value conv(tn_value x, tn_value kernel, tn_value bias, const tn_layer_options *given) {
+    Geometry geometry;
+    if (!read_convolution(&geometry, x, kernel, given)) return value_failed();
+    tn_ints padding = geometry.options.same_padding ? ints_zeros(0) : axes_ints(&geometry.padding);
+    tn_convolution_options options = {
+        .strides = axes_ints(&geometry.strides), .padding = padding_of(&geometry), .low = padding, .high = padding};
+    return convolve(x, kernel, bias, &geometry, options);
 }
 
-tn_value tn_conv_with(tn_value x, tn_value kernel, tn_value bias, const tn_layer_options *options) {
-    return value_object(x) && value_object(bias) ? COMPOSE(conv(x, kernel, bias, options), &x, &kernel)
-                                                 : value_failed();
+/* The kernel with the inputs and the outputs of each group exchanged. */
+static tn_value exchange_channels(tn_value kernel, const Geometry *geometry) {
+    Axes dims = axes_pick(tn_dims_of(kernel), axes_ints(&geometry->weights));
+    int64_t groups = max_of(geometry->options.groups, 1), outputs = dims.at[0] / groups, inputs = dims.at[1];
+    if (dims.at[0] % groups || (groups > 1 && !outputs))
+        return argument_error("the outputs of the kernel %s do not divide into %" PRId64 " groups",
+                              SHAPE_TEXT(shape_of(kernel)), groups);
+    int64_t window = ints_product((tn_ints){geometry->count, dims.at + 2});
+    kernel = op_reshape(op_transpose(kernel, axes_ints(&geometry->weights)), TN_DIMS(groups, outputs, inputs, window));
+    dims.at[0] = groups * inputs;
+    dims.at[1] = outputs;
+    Axes order = axes_inverse(axes_ints(&geometry->weights));
+    return op_transpose(op_reshape(op_transpose(kernel, TN_AXES(0, 2, 1, 3)), axes_ints(&dims)), axes_ints(&order));
 }
+
+/* Spreads the input out by the strides, and pads it with what the forward convolution's padding leaves of a window. */
+static tn_value conv_transpose(tn_value x, tn_value kernel, tn_value bias, const tn_layer_options *given) {
+    Geometry geometry;
+    if (!read_convolution(&geometry, x, kernel, given)) return value_failed();
+    Axes low = {0}, high = {0};
+    for (int axis = 0; axis < geometry.count; axis++) {
+        int64_t stride = geometry.strides.at[axis], padding = geometry.padding.at[axis], reach;
+        if (__builtin_mul_overflow(tn_dim(kernel, (int)geometry.weights.at[axis + 2]) - 1, geometry.dilation.at[axis],
+                                   &reach) ||
+            min_of(min_of(reach, stride), padding) < 0 || max_of(max_of(reach, stride), padding) > SHAPE_MAX_ELEMENTS)
+            return argument_error("the kernel, the stride or the padding of spatial axis %d is out of range", axis);
+        if (geometry.options.same_padding) padding = max_of(reach + 1 - stride, 0) / 2;
+        axes_add(&low, reach - padding);
+        axes_add(&high, geometry.options.same_padding ? stride - 1 + padding : reach - padding);
+    }
+    tn_convolution_options options = {.low = axes_ints(&low),
+                                      .high = axes_ints(&high),
+                                      .input_dilation = axes_ints(&geometry.strides),
+                                      .reversed = ints_ones(geometry.count)};
+    return convolve(x, exchange_channels(kernel, &geometry), bias, &geometry, options);
+}
+
+#define DEFINE_CONVOLUTION(name)                                                                                       \
+    tn_value tn_##name(tn_value x, tn_value kernel, tn_value bias) {                                                   \
+        return value_object(x) && value_object(bias) ? COMPOSE(name(x, kernel, bias, NULL), &x, &kernel)               \
+                                                     : value_failed();                                                 \
+    }                                                                                                                  \
+    tn_value tn_##name##_with(tn_value x, tn_value kernel, tn_value bias, const tn_layer_options *options) {           \
+        return value_object(x) && value_object(bias) ? COMPOSE(name(x, kernel, bias, options), &x, &kernel)            \
+                                                     : value_failed();                                                 \
+    }
+DEFINE_CONVOLUTION(conv)
+DEFINE_CONVOLUTION(conv_transpose)
 
 /* A list for the spatial axes, extended with `filler` for the batch and the channels. */
 static Axes for_all_axes(const Geometry *geometry, const Axes *spatial, int64_t filler) {

@@ -35,13 +35,24 @@ tn_status tn_read(tn_value tensor, tn_dtype dtype, void *out, int64_t count) {
     return status_of(read_elements("tn_read", tensor, dtype, out, count));
 }
 
-double tn_item(tn_value tensor) {
-    double item = NAN;
-    if (read_elements("tn_item", tensor, TN_F64, &item, 1)) return item;
-    /* A comparison swallows the NaN, and the trace would record one branch for every input. An open builder
+/* For callers that get no status. */
+static bool read_only_element(const char *operation, tn_value tensor, tn_dtype dtype, void *out) {
+    if (read_elements(operation, tensor, dtype, out, 1)) return true;
+    /* A comparison swallows the stand-in, and the trace would record one branch for every input. An open builder
      * keeps the error value as it is made. */
     if (value_peek(tensor) && failure_last()->status == TN_ERROR_TRACE) callback_fail(value_failed());
-    return NAN;
+    return false;
+}
+
+double tn_item(tn_value tensor) {
+    double item = NAN;
+    return read_only_element("tn_item", tensor, TN_F64, &item) ? item : NAN;
+}
+
+int64_t tn_static_int_of(tn_value value, int64_t otherwise) {
+    if (tn_kind_of(value) == TN_KIND_STATIC_INT) return ((const Static *)value_peek(value))->integer;
+    int64_t item = otherwise;
+    return tn_rank(value) == 0 && read_only_element("tn_static_int_of", value, TN_I64, &item) ? item : otherwise;
 }
 
 static bool check_fits(const Tensor *tensor) {
@@ -69,7 +80,8 @@ static void format_array(Text *text, const Array *array, int indent) {
     Phrase shape = shape_phrase(&array->shape);
     text_add(text, shape.text);
     if (array->object.kind != OBJECT_TENSOR) {
-        text_add(text, array->object.kind == OBJECT_SPEC ? "" : " (traced)");
+        text_add(text,
+                 array->object.kind == OBJECT_SPEC ? "" : " (traced; tn_debug_print shows its elements when it runs)");
         return;
     }
     Tensor *tensor = tensor_on_host((const Tensor *)array);

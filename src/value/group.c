@@ -104,7 +104,8 @@ bool group_same_layout(const Group *a, const Group *b) {
 Group *value_group(const char *operation, tn_value value) {
     Object *object = value_object(value);
     if (!object || object->kind == OBJECT_GROUP) return (Group *)object;
-    failure_record(TN_ERROR_ARGUMENT, "%s: expected a group, but got %s", operation, object_phrase(object).text);
+    failure_record(TN_ERROR_ARGUMENT, "%s: expected a group, but got %s%s", operation, object_phrase(object).text,
+                   is_array(object) ? "; TN_LIST makes a list, and tn_index takes a part of a tensor" : "");
     return NULL;
 }
 
@@ -295,11 +296,6 @@ tn_value value_from_text(Text *text) {
     tn_value value = text_ok(text) ? tn_static_text(text_string(text)) : value_failed();
     text_free(text);
     return value;
-}
-
-int64_t tn_static_int_of(tn_value value, int64_t otherwise) {
-    const Static *member = peek_kind(value, OBJECT_STATIC);
-    return member && member->kind == TN_KIND_STATIC_INT ? member->integer : otherwise;
 }
 
 const char *tn_static_text_of(tn_value value) {

@@ -217,8 +217,6 @@ void *scope_alloc(size_t count, size_t item_bytes) {
     return block && new_handle(block, true).bits != out_of_memory.bits ? block + HEADER_BYTES : NULL;
 }
 
-tn_status tn_check(tn_value value) { return status_of(value_object(value) != NULL); }
-
 tn_value tn_error(const char *message) { return fail_value(TN_ERROR_USER, "%s", message ? message : "error"); }
 
 tn_scope tn_open(void) {
@@ -266,6 +264,10 @@ tn_status tn_update(tn_value *variable, tn_value value) {
     Object *object = value_object(value);
     if (!object) return status_of(false);
     if (!variable) return status_of(fail_argument("tn_update: the variable is NULL"));
+    if (!variable->bits)
+        return status_of(
+            fail(TN_ERROR_STALE,
+                 "tn_update: the variable was never given a value, so it has no owner; start it as tn_none()"));
     Slot *slot = find_slot(*variable);
     if (!slot) {
         record_why_unusable(*variable);

@@ -61,6 +61,18 @@ static void say_where(const Group *group, int index) {
     else failure_prefix("at position %d", index);
 }
 
+static bool check_not_donated(const Object *tree) {
+    if (tree->kind == OBJECT_TENSOR) return !tensor_was_donated((const Tensor *)tree) || tensor_refuse_donated();
+    for (int i = 0; tree->kind == OBJECT_GROUP && i < ((const Group *)tree)->count; i++)
+        if (!check_not_donated(((const Group *)tree)->members[i])) return say_where((const Group *)tree, i), false;
+    return true;
+}
+
+tn_status tn_check(tn_value value) {
+    const Object *object = value_object(value);
+    return status_of(object && check_not_donated(object));
+}
+
 static bool fail_to_match(const Object *a, const Object *b) {
     return fail_argument("%s does not match %s", object_phrase(a).text, object_phrase(b).text);
 }
@@ -190,18 +202,47 @@ tn_value tn_paths(tn_value value) {
     return tn_close_with(scope, value_take(group_seal(list)));
 }
 
+static const Group *value_path(const char *operation, tn_value path) {
+    const Group *steps = value_group(operation, path);
+    for (int i = 0; steps && i < steps->count; i++) {
+        const Static *step = (const Static *)steps->members[i];
+        if (step->object.kind == OBJECT_STATIC && step->kind != TN_KIND_NONE && step->integer == (int)step->integer)
+            continue;
+        failure_record(TN_ERROR_ARGUMENT, "%s: step %d is %s, not a name or a position", operation, i,
+                       object_phrase(&step->object).text);
+        return NULL;
+    }
+    return steps;
+}
+
+static tn_value follow(tn_value group, const Static *step) {
+    return step->kind == TN_KIND_STATIC_TEXT ? tn_get(group, step->text) : tn_at(group, (int)step->integer);
+}
+
 tn_value tn_get_path(tn_value value, tn_value path) {
-    const Group *steps = value_group("tn_get_path", path);
+    const Group *steps = value_path("tn_get_path", path);
     if (!steps) return value_failed();
     tn_scope scope = tn_open();
-    for (int i = 0; i < steps->count; i++) {
-        const Static *step = (const Static *)steps->members[i];
-        if (step->object.kind != OBJECT_STATIC || step->kind == TN_KIND_NONE || step->integer != (int)step->integer)
-            value = argument_error("tn_get_path: step %d is %s, not a name or a position", i,
-                                   object_phrase(&step->object).text);
-        else value = step->kind == TN_KIND_STATIC_TEXT ? tn_get(value, step->text) : tn_at(value, (int)step->integer);
-    }
+    for (int i = 0; i < steps->count; i++) value = follow(value, (const Static *)steps->members[i]);
     return tn_close_with(scope, value);
+}
+
+/* It stops at the first step that leads nowhere, so it goes no deeper than groups nest. */
+static tn_value replace_from(tn_value value, const Group *steps, int first, tn_value member) {
+    if (!value_peek(value)) return value;
+    if (first == steps->count) return member;
+    const Static *step = (const Static *)steps->members[first];
+    if (first + 1 < steps->count) member = replace_from(follow(value, step), steps, first + 1, member);
+    if (!value_peek(member)) return member;
+    return step->kind == TN_KIND_STATIC_TEXT ? tn_set(value, step->text, member)
+                                             : tn_set_at(value, (int)step->integer, member);
+}
+
+tn_value tn_set_path(tn_value value, tn_value path, tn_value member) {
+    const Group *steps = value_path("tn_set_path", path);
+    if (!steps) return value_failed();
+    tn_scope scope = tn_open();
+    return tn_close_with(scope, replace_from(value, steps, 0, member));
 }
 
 tn_value tn_rebuild(tn_value like, tn_value leaves) {

@@ -242,8 +242,18 @@ TEST(refusals) {
     assert_eager_again();
 }
 
+CALLBACK(describe_rows) { return TN_GROUP({"best", tn_argmax(args, 1)}, {"rate", tn_scalar(1)}, {"mode", tn_none()}); }
+
+TEST(a_result_is_described_without_being_computed) {
+    tn_value result = tn_eval_shape(FN(describe_rows), tn_spec(TN_F32, TN_DIMS(1LL << 40, 3)));
+    assert_string_equal(tn_format(result),
+                        "{\n  \"best\": i32[1099511627776],\n  \"rate\": f32[],\n  \"mode\": none\n}");
+    assert_refused(tn_eval_shape(FN(describe_rows), tn_spec(TN_F32, TN_DIMS(3))), "has no axis 1");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_result_is_described_without_being_computed),
         cmocka_unit_test(a_fatal_builder_aborts_at_once),
         cmocka_unit_test(numbered_and_named_parameters),
         cmocka_unit_test(shapes_while_building),

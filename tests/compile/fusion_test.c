@@ -240,6 +240,7 @@ static void a_donated_tensor_is_updated_where_it_lies(void **state) {
     assert_int_equal(tn_data(tn_at(result, 0), &after), TN_OK);
     assert_ptr_equal(before, after);
     assert_refused(tn_neg(cache), "donated");
+    assert_refused(TN_GROUP({"cache", cache}), "in \"cache\": this tensor was donated");
 }
 
 static tn_value exchange(tn_value args, void *data) {

@@ -15,9 +15,6 @@ static const CaseRow rows[] = {
 #undef REFUSED
 };
 
-/* An options struct written in place. */
-#define WITH(type, ...) (&(type){sizeof(type), __VA_ARGS__})
-
 static tn_value evaluate(tn_value inputs, int rows_to_skip) {
 #define INPUT(name, python)                                                                                            \
     tn_value name = tn_get(inputs, #name);                                                                             \

@@ -29,10 +29,14 @@ def optimise(optimiser, params, grads, steps=3):
     return params
 
 
+def adjoint(linear, input_dims, output):
+    return jax.linear_transpose(linear, jnp.zeros(input_dims))(output)[0]
+
+
 def evaluate(table):
     generator = np.random.default_rng(0)
     names = {"jax": jax, "jnp": jnp, "np": np, "lax": jax.lax, "nn": jax.nn, "random": jax.random, "optax": optax}
-    names |= {"x64": x64, "optimise": optimise, "inf": np.inf, "nan": np.nan}
+    names |= {"x64": x64, "optimise": optimise, "adjoint": adjoint, "inf": np.inf, "nan": np.nan}
     names["normal"] = lambda *dims: jnp.asarray(generator.normal(size=dims), jnp.float32)
     stored = {}
     for kind, name, python in ROW.findall(table.read_text()):

@@ -18,7 +18,7 @@ static void members_keep_their_order_and_match_by_name(void **state) {
     assert_true(tn_has(group, "mode") && !tn_has(group, "z") && !tn_has(group, NULL) && !tn_has(tn_int(1), "mode"));
     assert_int_equal(tn_length(tn_int(1)), -1);
     assert_int_equal(tn_static_int_of(tn_static_int(INT64_MIN), 0), INT64_MIN);
-    assert_int_equal(tn_static_int_of(tn_int(4), -1), -1);
+    assert_int_equal(tn_static_int_of(tn_none(), -1), -1);
 }
 
 static void changes_make_copies(void **state) {
@@ -94,8 +94,23 @@ static void nesting_and_size_are_bounded(void **state) {
     assert_int_equal(tn_check(doubled), TN_ERROR_UNSUPPORTED);
 }
 
+static void a_path_changes_one_member_of_a_copy(void **state) {
+    (void)state;
+    tn_value group = sample(), inner = TN_LIST(tn_static_text(""), tn_static_int(2));
+    tn_value path = tn_append(inner, tn_static_text("w")), changed = tn_set_path(group, path, tn_int(9));
+    assert_value(tn_leaves(changed), TN_LIST(tn_int(1), tn_int(2), tn_int(9)), 0);
+    assert_value(tn_get_path(group, path), tn_int(3), 0);
+    tn_value added = tn_set_path(group, tn_append(inner, tn_static_text("b")), tn_int(4));
+    assert_value(tn_get_path(added, inner), TN_GROUP({"w", tn_int(3)}, {"b", tn_int(4)}), 0);
+    assert_value(tn_set_path(group, TN_LIST(), tn_int(5)), tn_int(5), 0);
+    assert_refused(tn_set_path(group, TN_LIST(tn_static_text("x"), tn_static_int(0)), group), "no member \"x\"");
+    assert_refused(tn_set_path(group, TN_LIST(tn_none()), group), "step 0 is none");
+    assert_refused(tn_set_path(group, path, tn_error("earlier")), "earlier");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(members_keep_their_order_and_match_by_name),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_path_changes_one_member_of_a_copy),
+                                       cmocka_unit_test(members_keep_their_order_and_match_by_name),
                                        cmocka_unit_test(changes_make_copies),
                                        cmocka_unit_test(mistakes_are_named),
                                        cmocka_unit_test(paths_lead_to_leaves_and_leaves_rebuild),

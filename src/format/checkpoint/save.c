@@ -44,8 +44,21 @@ bool save_value(const char *path, tn_value value, const tn_save_options *options
     return saved;
 }
 
+/* A mistyped ending, or another framework's, would quietly become the prefix of a TensorFlow checkpoint. */
+static bool check_ending(const char *path) {
+    static const char *const endings[] = {".safetensor", ".pt",  ".pth",  ".bin", ".h5",
+                                          ".keras",      ".pkl", ".onnx", ".gguf"};
+    for (int i = 0; i < COUNT_OF(endings); i++)
+        if (path_ends_with(path, endings[i]) && !path_is_folder(path))
+            return fail_argument(
+                "Tenon writes no %s files, as %s asks; end it in .safetensors, .npy or .npz, or set the format",
+                endings[i], path);
+    return true;
+}
+
 static bool save(const char *path, tn_value value, tn_save_options *options) {
-    if (!format_resolve(path, &options->format)) return false;
+    bool goes_by_name = !options->format;
+    if (!format_resolve(path, &options->format) || (goes_by_name && !check_ending(path))) return false;
     if (options->format != TN_FILE_TENSORFLOW) return save_value(path, value, options);
     const char *prefix = path_without(path, ".index"), *index = path_add(prefix, ".index");
     if (!index) return false;
