@@ -107,6 +107,92 @@ static tn_value lower_lu(const Node *node, const tn_value *operands) {
                    op_reduce(PRIM_MIN, tn_at(parts, 1), TN_AXES(down + 1)));
 }
 
+/* XLA skips a scatter whose indices have no components, so the operands get a last axis of 1 for them to index. */
+static tn_value lower_unindexed_scatter(const Node *node, const tn_value *operands) {
+    int count = node->result_count;
+    const Shape *shape = &node->results->shape;
+    Op scatter = node->op;
+    Axes dims = axes_from(shape_dims(shape)), collapsed = axes_from(scatter.indexing.collapsed_axes);
+    axes_add(&dims, 1);
+    axes_add(&collapsed, shape->rank);
+    scatter.indexing.collapsed_axes = axes_ints(&collapsed);
+    scatter.indexing.index_map = ints_range(shape->rank, 1);
+    Shape indices = node->operands[count]->shape;
+    indices.dims[scatter.indexing.index_axis] = 1;
+    tn_value *parts = SCOPE_ARRAY(tn_value, node->operand_count);
+    if (!parts) return value_failed();
+    for (int i = 0; i < node->operand_count; i++)
+        parts[i] = i < count ? op_reshape(operands[i], axes_ints(&dims)) : operands[i];
+    parts[count] = op_full(&indices, 0);
+    Values results = bind_all(&scatter, node->operand_count, parts);
+    for (int i = 0; i < results.count; i++) results.at[i] = op_reshape(results.at[i], shape_dims(shape));
+    return values_list(results);
+}
+
+/* By axis of a scatter's operand: how far a window can stick out of it while a part stays inside. */
+static Axes scatter_overhang(const Node *node) {
+    const struct Indexing *numbers = &node->op.indexing;
+    const Shape *updates = &node->operands[node->result_count + 1]->shape;
+    int rank = node->results->shape.rank;
+    Axes overhang = axes_from(ints_zeros(rank));
+    Axes kept = axes_except(rank, numbers->collapsed_axes, numbers->operand_batch_axes);
+    for (int i = 0; i < kept.count && shape_count(updates); i++)
+        if (ints_contain(numbers->index_map, kept.at[i]))
+            overhang.at[kept.at[i]] = updates->dims[numbers->window_axes.at[i]] - 1;
+    return overhang;
+}
+
+static bool may_straddle_an_edge(const Node *scatter) {
+    Axes overhang = scatter_overhang(scatter);
+    int64_t last_start = INT64_MAX;
+    for (int axis = 0; axis < overhang.count; axis++)
+        if (overhang.at[axis])
+            last_start = min_of(last_start, scatter->results->shape.dims[axis] - overhang.at[axis] - 1);
+    if (last_start == INT64_MAX) return false;
+    const Var *indices = scatter->operands[scatter->result_count];
+    while (var_made_by(indices, PRIM_BROADCAST) || var_made_by(indices, PRIM_RESHAPE))
+        indices = indices->node->operands[0];
+    const Tensor *known = var_literal(indices);
+    for (int64_t i = 0; known && i < shape_count(&known->shape); i++)
+        if (tensor_int(known, i) < 0 || tensor_int(known, i) > last_start) return true;
+    return !known;
+}
+
+/* The indices as i64, with each component moved by its entry in `shifts`. */
+static tn_value shift_indices(tn_value indices, int64_t index_axis, const Axes *shifts) {
+    tn_ints dims = tn_dims_of(indices);
+    if (dims.count < 0) return indices;
+    if (tn_dtype_of(indices) == TN_U64)
+        indices = op_binary(PRIM_MIN, indices, op_fill(op_integer(TN_U64, INT64_MAX), dims));
+    /* One that wraps around lands far outside, as it was. */
+    int rank = index_axis < dims.count;
+    tn_value amounts = tn_constant(TN_I64, (tn_ints){rank, &(int64_t){shifts->count}}, shifts->at);
+    return op_binary(PRIM_ADD, op_convert(indices, TN_I64), op_broadcast(amounts, dims, (tn_ints){rank, &index_axis}));
+}
+
+/* StableHLO drops the elements that fall outside, and XLA their whole window. With margins the two agree. */
+static tn_value lower_straddling_scatter(const Node *node, const tn_value *operands) {
+    int count = node->result_count;
+    const Shape *shape = &node->results->shape;
+    Axes margins = scatter_overhang(node), limits = margins;
+    Axes shifts = axes_pick(axes_ints(&margins), node->op.indexing.index_map);
+    for (int axis = 0; axis < shape->rank; axis++) limits.at[axis] += shape->dims[axis];
+    tn_value *parts = SCOPE_ARRAY(tn_value, node->operand_count);
+    if (!parts) return value_failed();
+    for (int i = 0; i < count; i++) {
+        parts[i] = op_pad(operands[i], op_scalar(node->results[i].shape.dtype, 0), axes_ints(&margins),
+                          axes_ints(&margins), ints_zeros(shape->rank));
+        parts[count + 1 + i] = operands[count + 1 + i];
+    }
+    parts[count] = shift_indices(operands[count], node->op.indexing.index_axis, &shifts);
+    Op scatter = node->op;
+    scatter.name = "with margins"; /* so that it is not lowered again */
+    Values results = bind_all(&scatter, node->operand_count, parts);
+    for (int i = 0; i < results.count; i++)
+        results.at[i] = op_slice(results.at[i], axes_ints(&margins), axes_ints(&limits), ints_ones(shape->rank));
+    return values_list(results);
+}
+
 static tn_value lower_unsigned_sign(const Node *node, const tn_value *operands) {
     return op_binary(PRIM_MIN, operands[0], op_full(&node->results->shape, 1));
 }
@@ -131,6 +217,9 @@ Lowering *lowering_for(const Node *node) {
     case PRIM_RESHAPE: return ints_equal(op->dims, shape_dims(&node->operands[0]->shape)) ? lower_to_operand : NULL;
     case PRIM_SCAN: return lower_scan;
     case PRIM_CUMULATIVE: return lower_cumulative;
+    case PRIM_SCATTER:
+        if (!op->indexing.index_map.count) return lower_unindexed_scatter;
+        return !op->name && may_straddle_an_edge(node) ? lower_straddling_scatter : NULL;
     case PRIM_LU: return lower_lu;
     case PRIM_MAP: return op->constant_count ? lower_map : NULL;
     case PRIM_ABS: return given == CLASS_UNSIGNED ? lower_to_operand : NULL;

@@ -11,9 +11,13 @@ static int device_of_partition(const XlaExecutable *executable, int partition) {
     return (executable->device + partition) % plugin.devices.count;
 }
 
+/* With these on, a maximum can lose a NaN, and a conversion to a narrower type and back can be left out. */
+static const char *const flags_turned_off[] = {"xla_cpu_enable_fast_min_max", "xla_gpu_enable_fast_min_max",
+                                               "xla_allow_excess_precision"};
+
 /* A device takes at most 14 bytes of it. */
 typedef struct {
-    uint8_t bytes[64 + 16 * TN_MAX_DEVICES];
+    uint8_t bytes[256 + 16 * TN_MAX_DEVICES];
     size_t length;
 } PackedOptions;
 
@@ -38,6 +42,16 @@ static void pack_options(const XlaExecutable *executable, PackedOptions *packed)
     build.assignment = &assignment;
     Pjrt__CompileOptions options = PJRT__COMPILE_OPTIONS__INIT;
     options.build = &build;
+    Pjrt__FlagValue off = PJRT__FLAG_VALUE__INIT;
+    off.kind_case = PJRT__FLAG_VALUE__KIND_BOOLEAN;
+    Pjrt__Flag flags[COUNT_OF(flags_turned_off)], *flag_pointers[COUNT_OF(flags_turned_off)];
+    for (int i = 0; i < COUNT_OF(flags); i++) {
+        pjrt__flag__init(flag_pointers[i] = &flags[i]);
+        flags[i].name = (char *)flags_turned_off[i];
+        flags[i].value = &off;
+    }
+    options.n_flags = COUNT_OF(flags);
+    options.flags = flag_pointers;
     packed->length = pjrt__compile_options__pack(&options, packed->bytes);
 }
 
