@@ -61,14 +61,17 @@ install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
 ##   package            a .deb and a tarball, in BUILD/packages
-package: all
+# They have a build to themselves, since a package must not look for a plugin in the folder where it was built.
+package:
 	$(call need,dpkg-dev file)
+	$(MAKE) all BUILD="$(BUILD)-package" CMAKE_FLAGS="-DTENON_DEFAULT_PLUGIN= \
+	    -DTENON_PJRT_INCLUDE_DIR='$(abspath $(BUILD))/xla/xla_plugins/xla_cpu_pjrt/include' $(CMAKE_FLAGS)"
 	rm -rf "$(BUILD)/packages"
-	cd "$(BUILD)" && cpack $(ARGS)
+	cd "$(BUILD)-package" && cpack -B "$(abspath $(BUILD))/packages" $(ARGS)
 
 ##   clean              removes BUILD and the builds beside it
 clean:
-	rm -rf "$(BUILD)" "$(BUILD)-threads" "$(BUILD)-aarch64" "$(BUILD)-coverage"
+	rm -rf "$(BUILD)" "$(BUILD)-package" "$(BUILD)-threads" "$(BUILD)-aarch64" "$(BUILD)-coverage"
 
 help:
 	@sed -n 's/^## //p' Makefile

@@ -6,7 +6,6 @@ set(CPACK_PACKAGE_DESCRIPTION
     "Tenon runs tensor code eagerly, or traces, differentiates, batches and compiles
 it. It runs StableHLO programs exported from JAX, and reads and writes
 safetensors, NumPy and TensorFlow checkpoints.")
-set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME tenon-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
