@@ -4,7 +4,7 @@
 #include "program.h"
 
 static const Option stage_option = {
-    "stage", "NAME", "kernels (the default), memory, c, dot, profile, or a pass's name; 'passes' lists those"};
+    "stage", "NAME", "kernels (the default), memory, c, dot, devices, profile, or a pass's name; 'passes' lists those"};
 
 static ExitCode explain(const Invocation *invocation) {
     const char *stage = option_text(invocation, &stage_option);

@@ -53,6 +53,19 @@ TEST(help_and_version) {
     assert_tenon(0, "--runs N", "bench", "--help");
 }
 
+TEST(devices_are_listed_and_chosen) {
+    setenv("TENON_CPU_DEVICES", "3", 1);
+    assert_tenon(0, "\ncpu:2 ", "devices");
+    assert_tenon(0, "median", "bench", "p.mlir", "--device", "cpu:2");
+    unsetenv("TENON_CPU_DEVICES");
+    assert_tenon(5, "the devices are cpu, cpu:0, cpu:1", "bench", "p.mlir", "--device", "cpu:2");
+    setenv("TENON_DEVICE", "abacus", 1);
+    assert_tenon(5, "TENON_DEVICE: there is no device \"abacus\"", "bench", "p.mlir");
+    setenv("TENON_DEVICE", "cpu:1", 1);
+    assert_tenon(0, "on cpu:1", "explain", "p.mlir", "--stage", "devices");
+    unsetenv("TENON_DEVICE");
+}
+
 TEST(wrong_command_lines) {
     assert_tenon(2, "Usage", NULL);
     assert_tenon(2, "no command 'walk'", "walk");
@@ -129,13 +142,10 @@ static int remove_folder(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(help_and_version),
-        cmocka_unit_test(wrong_command_lines),
-        cmocka_unit_test(run_prints_or_saves),
-        cmocka_unit_test(bad_files_are_named),
-        cmocka_unit_test(bench_reports),
-        cmocka_unit_test(explain_shows_a_stage),
-        cmocka_unit_test(print_gives_a_program_that_runs),
+        cmocka_unit_test(help_and_version),      cmocka_unit_test(devices_are_listed_and_chosen),
+        cmocka_unit_test(wrong_command_lines),   cmocka_unit_test(run_prints_or_saves),
+        cmocka_unit_test(bad_files_are_named),   cmocka_unit_test(bench_reports),
+        cmocka_unit_test(explain_shows_a_stage), cmocka_unit_test(print_gives_a_program_that_runs),
     };
     return cmocka_run_group_tests(tests, enter_folder, remove_folder);
 }

@@ -89,7 +89,8 @@ static void check_probe(int index, const char *device, float value) {
 /* state -> 2 * state + 1, with a half on each device. */
 static tn_value cross(tn_value x) {
     tn_scope scope = tn_open_device(inner_device);
-    return probe(tn_add(tn_close_with(scope, probe(tn_add(x, x))), tn_scalar(1)));
+    tn_value doubled = tn_close_with(scope, probe(tn_add(x, x)));
+    return probe(tn_add(doubled, tn_scalar(1)));
 }
 
 CALLBACK(fori_body) { return cross(ARG(1)); }

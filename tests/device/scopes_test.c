@@ -61,6 +61,16 @@ TEST(an_unknown_device_is_an_error_that_lists_the_known_ones) {
     assert_null(tn_device_of(args));
 }
 
+TEST(a_program_runs_where_it_is_called_and_not_where_it_was_read) {
+    const char *text = "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n"
+                       "  %y = stablehlo.negate %x : tensor<f32>\n  return %y : tensor<f32>\n}";
+    tn_scope scope = tn_open_device("cpu:0");
+    tn_function program = tn_stablehlo_parse(text);
+    tn_set_device("cpu:1");
+    assert_string_equal(tn_device_of(tn_at(tn_call(program, F32S(TN_DIMS(), 1)), 0)), "cpu:1");
+    tn_close(scope);
+}
+
 static int threads_at(int index, const char *name) {
     tn_device_info info = {.size = sizeof info};
     assert_int_equal(tn_device_info_of(index, &info), TN_OK);
@@ -154,6 +164,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scopes_nest_over_a_default),
         cmocka_unit_test(an_unknown_device_is_an_error_that_lists_the_known_ones),
+        cmocka_unit_test(a_program_runs_where_it_is_called_and_not_where_it_was_read),
         cmocka_unit_test(the_cores_are_divided_among_the_devices),
         cmocka_unit_test(threads_do_not_see_each_others_scopes),
         cmocka_unit_test(devices_work_at_the_same_time_on_threads_of_their_own),

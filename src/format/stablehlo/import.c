@@ -223,7 +223,7 @@ static void build_function(Importer *importer, FunctionSyntax *function) {
     importer->inlines_calls = false;
     function->in_progress = true;
     Trace *trace = trace_switch(NULL);
-    const Note *note = note_switch(NULL);
+    Surroundings outer = surroundings_switch((Surroundings){0});
     tn_scope scope = tn_open();
 
     int count;
@@ -233,7 +233,7 @@ static void build_function(Importer *importer, FunctionSyntax *function) {
     if (!function->graph) source_adopt_failure(source, function->name.at);
 
     tn_close(scope);
-    note_switch(note);
+    surroundings_switch(outer);
     trace_switch(trace);
     function->in_progress = false;
     importer->function = caller.function;
