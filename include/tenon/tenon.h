@@ -5,6 +5,7 @@
 #include <tenon/array.h>
 #include <tenon/base.h>
 #include <tenon/builder.h>
+#include <tenon/channels.h>
 #include <tenon/checkpoint.h>
 #include <tenon/control.h>
 #include <tenon/device.h>
@@ -22,6 +23,7 @@
 #include <tenon/optim.h>
 #include <tenon/random.h>
 #include <tenon/reduce.h>
+#include <tenon/replicas.h>
 #include <tenon/scope.h>
 #include <tenon/stablehlo.h>
 #include <tenon/standalone.h>

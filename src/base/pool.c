@@ -5,7 +5,6 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,6 +16,7 @@
 
 #include "base/cores.h"
 #include "base/device.h"
+#include "base/thread.h"
 
 enum { SPIN_NANOSECONDS = 150000, SPINS_PER_CLOCK_READ = 16, CACHE_LINE = 64 };
 
@@ -155,22 +155,13 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-/* Returns the size of the team that there is. Workers inherit a mask that leaves signals to the program's own threads,
- * except for faults, which only the thread that caused them can take. */
+/* Returns the size of the team that there is. */
 static int start_team(Pool *pool, int team) {
     if (pool->started + 1 >= team) return team;
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
-    for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) sigdelset(&blocked, faults[index]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    for (pthread_t thread; pool->started + 1 < team; pool->started++) {
+    for (; pool->started + 1 < team; pool->started++) {
         pool->seats[pool->started + 1].pool = pool;
-        if (pthread_create(&thread, NULL, serve, &pool->seats[pool->started + 1]) != 0) break;
-        pthread_setname_np(thread, "tenon");
-        pthread_detach(thread);
+        if (thread_start("tenon", serve, &pool->seats[pool->started + 1]) != 0) break;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return pool->started + 1;
 }
 

@@ -24,4 +24,8 @@ Program *runner_program(Runner *runner, const Graph *graph, const Object *argume
 /* `args` has the signature that was traced. */
 tn_value runner_call(Runner *runner, const Staged *staged, const Object *args);
 
+/* From jit.c. Jits, for the interpreter, a function that holds `runner` and leaves its real work to it. Statistics give
+ * that runner's back end. */
+tn_function jit_around(tn_function function, const Runner *runner);
+
 #endif

@@ -1,6 +1,7 @@
 /* tn_jit: a bounded cache of traces, by signature. */
 #include <pthread.h>
 #include <string.h>
+#include <tenon/replicas.h>
 
 #include "device/compiled.h"
 #include "trace/function.h"
@@ -9,13 +10,14 @@ enum { DEFAULT_MAX_SIGNATURES = 64 };
 
 typedef struct {
     Staged *staged;
-    const Note *note; /* this and the device scope are what it was traced under */
-    int device;
+    const Note *note; /* this and the rest are what it was traced under */
+    int device, replica_count;
 } Entry;
 
 typedef struct {
     Function function;
     Runner *runner;
+    const Runner *reported; /* the same, or one that the inner function holds */
     pthread_mutex_t lock;
     VECTOR(Entry) entries; /* the most recently used first */
     int64_t traces;
@@ -46,8 +48,8 @@ static Staged *find_trace(Jitted *jitted, const Object *args) {
     pthread_mutex_lock(&jitted->lock);
     for (int i = 0; !found && i < jitted->entries.count; i++) {
         const Entry *entry = &jitted->entries.at[i];
-        if (entry->device != device_scope() || !tree_same_signature(entry->staged->arguments, args) ||
-            !note_same_placement(entry->note, note_current()))
+        if (entry->device != device_scope() || entry->replica_count != tn_replica_count() ||
+            !tree_same_signature(entry->staged->arguments, args) || !note_same_placement(entry->note, note_current()))
             continue;
         found = retain(entry->staged);
         move_to_front(jitted, i);
@@ -71,7 +73,8 @@ static bool keep_trace(Jitted *jitted, Staged *staged) {
     jitted->traces++;
     if (reusable && jitted->entries.count == (limit ? limit : DEFAULT_MAX_SIGNATURES))
         evicted = jitted->entries.at[--jitted->entries.count];
-    bool kept = reusable && PUSH(jitted->entries, (Entry){retain(staged), retain(note_current()), device_scope()});
+    bool kept = reusable && PUSH(jitted->entries,
+                                 (Entry){retain(staged), retain(note_current()), device_scope(), tn_replica_count()});
     if (kept) move_to_front(jitted, jitted->entries.count - 1);
     pthread_mutex_unlock(&jitted->lock);
     release_entry(evicted);
@@ -106,10 +109,17 @@ tn_function tn_jit(tn_function function, const tn_jit_options *options) {
     if (!jitted) return handle;
     pthread_mutex_init(&jitted->lock, NULL);
     jitted->function.finalize = finalize;
-    jitted->runner = runner_new("tn_jit", options);
+    jitted->reported = jitted->runner = runner_new("tn_jit", options);
     if (jitted->runner) return handle;
     tn_release(handle.handle);
     return (tn_function){value_failed()};
+}
+
+tn_function jit_around(tn_function function, const Runner *runner) {
+    tn_function handle = tn_jit(function, TN_OPTIONS(tn_jit_options, .backend = TN_BACKEND_INTERPRETER,
+                                                     .max_signatures = runner->settings->options.max_signatures));
+    if (value_peek(handle.handle)) ((Jitted *)value_peek(handle.handle))->reported = runner;
+    return handle;
 }
 
 tn_status tn_jit_stats_of(tn_function handle, tn_jit_stats *stats) {
@@ -119,7 +129,7 @@ tn_status tn_jit_stats_of(tn_function handle, tn_jit_stats *stats) {
     pthread_mutex_lock(&jitted->lock);
     tn_jit_stats full = {.traces = jitted->traces,
                          .signatures = jitted->entries.count,
-                         .backend = (tn_backend)jitted->runner->latest_backend};
+                         .backend = (tn_backend)jitted->reported->latest_backend};
     pthread_mutex_unlock(&jitted->lock);
     return status_of(report_write("tn_jit_stats_of", stats, &full, sizeof full));
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "device/native.h"
+#include "interpret/collective.h"
 #include "interpret/interpret.h"
 #include "kernels/calls/fft.h"
 #include "kernels/calls/linalg.h"
@@ -37,7 +38,9 @@ bool native_call(const tnk_runtime *run, int index, void *const *arrays, tnk_ker
         [CALL_LINALG] = tnk_call_linalg,    [CALL_TOP_K] = tnk_call_top_k, [CALL_SORT] = tnk_call_sort};
     const NativeRun *native = (const NativeRun *)run;
     const Call *call = native->code->plan->calls.at[index];
-    if (call->kind == CALL_HOST) return call_host(call->node, arrays);
+    if (call->kind == CALL_HOST)
+        return (prim_is_collective(call->node->op.prim) ? interpret_collective_in_place : call_host)(call->node,
+                                                                                                     arrays);
     routines[call->kind](call_problem(call), arrays, comparison, native->workers);
     return true;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "dispatch/operation.h"
+#include "op/feeds.h"
 #include "op/operands.h"
 #include "op/region.h"
 
@@ -130,6 +131,36 @@ static tn_value run_host_call(const Call *call) {
     return tn_custom_call(name_attribute(call), call->inputs[0], call_attribute(call, "results")->value);
 }
 
+static tn_collective_options collective_options(const Call *call) {
+    return (tn_collective_options){sizeof(tn_collective_options), call_int(call, "group_size"),
+                                   call_attribute(call, "groups")->ints};
+}
+
+static tn_value run_replica_id(const Call *call) {
+    (void)call;
+    return tn_replica_id();
+}
+
+static tn_value run_all_reduce(const Call *call) {
+    tn_collective_options options = collective_options(call);
+    if (call->function_count > 1) return argument_error("all_reduce: takes one reducer, or none for a sum");
+    return call->function_count ? tn_all_reduce_with(call->functions[0], call->inputs[0], &options)
+                                : tn_cross_replica_sum_with(call->inputs[0], &options);
+}
+
+static tn_value run_all_gather(const Call *call) {
+    tn_collective_options options = collective_options(call);
+    return tn_all_gather_with(call->inputs[0], call_int(call, "axis"), &options);
+}
+
+static tn_value run_queue_use(const Call *call) {
+    Prim prim = call->operation->prim;
+    QueueName name = prim == PRIM_SEND || prim == PRIM_RECV ? (QueueName){NULL, call_attribute(call, "channel")->number}
+                                                            : (QueueName){name_attribute(call)};
+    bool receives = prim == PRIM_INFEED || prim == PRIM_RECV;
+    return op_queue_use(prim, name, receives ? call_attribute(call, "like")->value : call->inputs[0]);
+}
+
 #define ELEMENTWISE_1(name)                                                                                            \
     { NULL, run_unary, 1, .unary = tn_##name }
 #define ELEMENTWISE_2(name)                                                                                            \
@@ -179,6 +210,13 @@ static const Operation rows[PRIM_COUNT] = {
     [PRIM_REMAT] = {NULL, run_remat, 1, 1},
     [PRIM_RANDOM_SEED] = {NULL, run_bound, 0},
     [PRIM_HOST_CALL] = {NULL, run_host_call, 1, 0, "name:text results:value"},
+    [PRIM_REPLICA_ID] = {NULL, run_replica_id, 0},
+    [PRIM_ALL_REDUCE] = {NULL, run_all_reduce, 1, ANY_COUNT},
+    [PRIM_ALL_GATHER] = {NULL, run_all_gather, 1},
+    [PRIM_INFEED] = {NULL, run_queue_use, 0, 0, "name:text like:value"},
+    [PRIM_OUTFEED] = {NULL, run_queue_use, 1, 0, "name:text"},
+    [PRIM_SEND] = {NULL, run_queue_use, 1, 0, "channel:int"},
+    [PRIM_RECV] = {NULL, run_queue_use, 0, 0, "channel:int like:value"},
     // clang-format on
 };
 

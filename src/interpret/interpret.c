@@ -107,6 +107,9 @@ static const struct {
     [PRIM_REMAT] = {interpret_call, MAKES_RESULTS},
     [PRIM_RANDOM_SEED] = {interpret_random_seed},
     [PRIM_HOST_CALL] = {run_unbound_call, MAKES_RESULTS},
+    [PRIM_REPLICA_ID] = {interpret_replica_id},
+    [PRIM_ALL_REDUCE] = {interpret_collective, MAKES_RESULTS},
+    [PRIM_ALL_GATHER] = {interpret_collective, MAKES_RESULTS},
 };
 
 static bool allocate_and_fill(const Call *call, RunRule *fill) {

@@ -40,10 +40,10 @@ typedef bool RunRule(const Call *call);
 RunRule interpret_iota, interpret_broadcast, interpret_transpose, interpret_reverse, interpret_slice,
     interpret_dynamic_slice, interpret_concatenate, interpret_pad, interpret_gather, interpret_contraction,
     interpret_fft, interpret_linalg, interpret_map, interpret_reduce, interpret_reduce_window, interpret_cumulative,
-    interpret_select_and_scatter, interpret_sort, interpret_top_k, interpret_random_seed;
+    interpret_select_and_scatter, interpret_sort, interpret_top_k, interpret_random_seed, interpret_replica_id;
 /* These make their own. */
 RunRule interpret_dynamic_update_slice, interpret_scatter, interpret_call, interpret_while, interpret_case,
-    interpret_scan;
+    interpret_scan, interpret_collective;
 
 static inline int element_bytes(const Tensor *tensor) { return dtypes[tensor->shape.dtype].bytes; }
 static inline char *element_at(const Tensor *tensor, int64_t index) {

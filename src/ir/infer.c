@@ -48,6 +48,13 @@ static const struct {
     [PRIM_REMAT] = {infer_call, 0, MANY, 1},
     [PRIM_RANDOM_SEED] = {infer_random_seed, 0, 0},
     [PRIM_HOST_CALL] = {infer_host_call, 0, MANY},
+    [PRIM_REPLICA_ID] = {infer_replica_id, 0, 0},
+    [PRIM_ALL_REDUCE] = {infer_all_reduce, 1, MANY, 1},
+    [PRIM_ALL_GATHER] = {infer_all_gather, 1, 1},
+    [PRIM_INFEED] = {infer_queue_use, 0, 0},
+    [PRIM_OUTFEED] = {infer_queue_use, 0, MANY},
+    [PRIM_SEND] = {infer_queue_use, 0, MANY},
+    [PRIM_RECV] = {infer_queue_use, 0, 0},
 };
 
 static int region_result_count(const Op *op, int region) {
@@ -63,7 +70,12 @@ int infer_result_count(const Op *op, int count) {
     case PRIM_REDUCE:
     case PRIM_REDUCE_WINDOW: return (int)max_of(count / 2, 0);
     case PRIM_SORT:
+    case PRIM_ALL_REDUCE:
     case PRIM_BARRIER: return (int)max_of(count, 0);
+    case PRIM_INFEED:
+    case PRIM_OUTFEED:
+    case PRIM_SEND:
+    case PRIM_RECV:
     case PRIM_HOST_CALL: return (int)max_of(op->result_shape_count, 0);
     default: return region_result_count(op, op->prim == PRIM_WHILE);
     }

@@ -16,7 +16,8 @@ typedef enum {
     MULTIPLE_RESULTS = 2, /* binding it gives a list, even of one */
     CALLS_REGION = 4,     /* computes what its first region does with its operands */
     EFFECT = 8,           /* runs once each time, in program order, used or not */
-    CONTROL = 16          /* its regions are programs on whole tensors, which may run on other devices */
+    CONTROL = 16,         /* its regions are programs on whole tensors, which may run on other devices */
+    REPEATABLE = 32       /* an effect that gives the same results if all replicas run it again */
 } PrimFlag;
 
 typedef enum { RESULT_SAME, RESULT_BOOL, RESULT_REAL, RESULT_COMPLEX } ResultRule;
@@ -32,6 +33,8 @@ typedef struct {
 
 extern const PrimInfo prims[PRIM_COUNT];
 static inline bool prim_is(Prim prim, int flags) { return (prims[prim].flags & flags) != 0; }
+static inline bool prim_is_collective(Prim prim) { return prim == PRIM_ALL_REDUCE || prim == PRIM_ALL_GATHER; }
+static inline bool prim_uses_queue(Prim prim) { return prim >= PRIM_INFEED && prim <= PRIM_RECV; }
 /* Whether it is commutative and, up to rounding, associative. */
 static inline bool prim_commutes(Prim prim) {
     return prim == PRIM_ADD || prim == PRIM_MUL || prim == PRIM_MAX || prim == PRIM_MIN || prim == PRIM_AND ||
@@ -79,7 +82,12 @@ typedef enum { SOLVE_PLAIN, SOLVE_TRANSPOSED, SOLVE_ADJOINT } SolveTranspose;
  *                    gives the carries, then one step of each output
  * custom_rule        its hook holds the derivative; `constant_count` leading operands were captured
  * random_seed        a u32[2] that differs each time
- * host_call          `hook` runs it, `name` says what it is, and `result_shapes` what it gives */
+ * host_call          `hook` runs it, `name` says what it is, and `result_shapes` what it gives
+ * all_reduce         N operands of one type; region (two scalars). `groups` lists the replicas in groups of
+ *                    `group_size`. If it is empty, all form one group, of `group_size` unless that is 0.
+ * all_gather         likewise, but `group_size` is never 0
+ * infeed, outfeed    `hook` runs them on the feed `name`, and an infeed gives `result_shapes`. No tokens.
+ * send, recv         likewise, on a `channel` */
 struct Op {
     Prim prim;
     tn_dtype dtype; /* iota, convert, bitcast, dot, convolution; else unset */
@@ -87,7 +95,7 @@ struct Op {
         tn_ints dims; /* reshape, dynamic_slice */
         tn_ints axes; /* transpose, reverse, reduce */
         int64_t axis; /* concatenate, sort */
-        int64_t weak, lower, k, constant_count;
+        int64_t weak, lower, k, constant_count, channel;
         struct {
             int64_t exponent_bits, mantissa_bits;
         } precision;
@@ -131,6 +139,10 @@ struct Op {
         struct {
             int64_t constant_count, carry_count, length, reverse;
         } scan;
+        struct Collective {
+            tn_ints groups;
+            int64_t group_size, axis;
+        } collective;
     };
     int region_count, result_shape_count;
     Graph *const *regions;

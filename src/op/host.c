@@ -7,6 +7,7 @@
 #include <tenon/effects.h>
 #include <tenon/tensor.h>
 
+#include "comm/replica.h"
 #include "op/operands.h"
 #include "trace/function.h"
 
@@ -169,21 +170,39 @@ static tn_value copied_arguments(const HostCall *call, int count, Tensor *const 
     return tn_rebuild(value_share(call->arguments), values_list(copies));
 }
 
-static bool run_host_call(Hook *hook, const Op *op, int count, Tensor *const *operands, Tensor **results) {
-    const HostCall *call = (const HostCall *)hook;
+bool host_results(const char *operation, tn_value list, Tensor **results) {
+    Values given = values_of(operation, list);
+    int filled = 0;
+    while (filled < given.count && (results[filled] = value_concrete(operation, given.at[filled]))) filled++;
+    bool is_whole = given.at && filled == given.count;
+    while (!is_whole && filled) release(results[--filled]);
+    return is_whole;
+}
+
+typedef struct {
+    const Op *op;
+    int count;
+    Tensor *const *operands;
+    Tensor **results;
+} HostRun;
+
+static bool run_here(void *data) {
+    const HostRun *run = data;
+    const HostCall *call = (const HostCall *)run->op->hook;
     tn_scope scope = tn_open();
     Trace *innermost = trace_switch(NULL);
-    Values given =
-        values_of(op->name, !call->target          ? run_log(op, copied_arguments(call, count, operands))
-                            : call->target->custom ? run_custom(call->target, op, count, operands)
-                                                   : run_callback(call, copied_arguments(call, count, operands)));
-    int filled = 0;
-    while (filled < given.count && (results[filled] = value_concrete(op->name, given.at[filled]))) filled++;
-    bool ran = given.at && filled == given.count;
-    while (!ran && filled) release(results[--filled]);
+    tn_value list = !call->target          ? run_log(run->op, copied_arguments(call, run->count, run->operands))
+                    : call->target->custom ? run_custom(call->target, run->op, run->count, run->operands)
+                                           : run_callback(call, copied_arguments(call, run->count, run->operands));
+    bool ran = host_results(run->op->name, list, run->results);
     trace_switch(innermost);
     tn_close(scope);
     return ran;
+}
+
+static bool run_host_call(Hook *hook, const Op *op, int count, Tensor *const *operands, Tensor **results) {
+    (void)hook;
+    return replica_run_errand(run_here, &(HostRun){op, count, operands, results});
 }
 
 static void destroy_call(Object *object) {
@@ -210,21 +229,22 @@ static Hook *hook_for(const char *operation, const char *name, tn_value args, tn
     return NULL;
 }
 
+tn_value bind_giving(Op op, tn_value operands, tn_value specs) {
+    const Group *leaves = value_group(prims[op.prim].name, tn_leaves(specs));
+    Shape *shapes = leaves ? SCOPE_ARRAY(Shape, leaves->count) : NULL;
+    if (!shapes) return value_failed();
+    for (int i = 0; i < leaves->count; i++) shapes[i] = ((const Array *)leaves->members[i])->shape;
+    op.result_shape_count = leaves->count;
+    op.result_shapes = shapes;
+    return tn_rebuild(specs, bind_leaves(&op, operands));
+}
+
 static tn_value bind_host_call(const char *operation, const char *name, tn_value args, tn_value results) {
     if (!name) return argument_error("%s: the name is NULL", operation);
     args = op_strong_members(operation, args);
     results = tn_spec_of(results);
     Hook *hook = hook_for(operation, name, args, results);
-    const Group *specs = hook ? value_group(operation, tn_leaves(results)) : NULL;
-    Shape *shapes = specs ? SCOPE_ARRAY(Shape, specs->count) : NULL;
-    if (!shapes) return value_failed();
-    for (int i = 0; i < specs->count; i++) shapes[i] = ((const Array *)specs->members[i])->shape;
-    Op op = {.prim = PRIM_HOST_CALL,
-             .result_shape_count = specs->count,
-             .result_shapes = shapes,
-             .name = name,
-             .hook = hook};
-    return tn_rebuild(results, bind_leaves(&op, args));
+    return hook ? bind_giving((Op){.prim = PRIM_HOST_CALL, .name = name, .hook = hook}, args, results) : value_failed();
 }
 
 tn_value op_host_call(const char *name, int count, const tn_value *operands, int result_count, const Shape *results) {

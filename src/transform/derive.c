@@ -120,13 +120,13 @@ static Derived *make_derived(const Derivation *derivation) {
 static const Derived *recall_or_make(const Derivation *derivation) {
     const Graph *graph = derivation->graph;
     struct Key {
-        int64_t tag, kind, constant_count, carry_count, size;
+        int64_t tag, kind, constant_count, carry_count, size, repeats_effects;
         bool marks[];
     } * key;
     size_t key_bytes = sizeof *key + (size_t)graph->parameters.count + (size_t)graph->results.count;
     if (!(key = scope_alloc(1, key_bytes))) return NULL;
-    *key = (struct Key){(intptr_t)derive, derivation->kind, derivation->constant_count, derivation->carry_count,
-                        derivation->size};
+    *key = (struct Key){(intptr_t)derive,        derivation->kind, derivation->constant_count,
+                        derivation->carry_count, derivation->size, derivation->repeats_effects};
     memcpy(key->marks, derivation->inputs, (size_t)graph->parameters.count);
     if (derivation->outputs)
         memcpy(key->marks + graph->parameters.count, derivation->outputs, (size_t)graph->results.count);

@@ -28,6 +28,7 @@ typedef struct {
     const bool *outputs; /* by result: those to mark even if they need not be. NULL stands for none. */
     int constant_count, carry_count;
     int64_t size;
+    bool repeats_effects; /* for DERIVE_LINEAR: they are all REPEATABLE, and count as any other operation */
 } Derivation;
 
 typedef struct {

@@ -85,7 +85,8 @@ static bool choose_recomputed(Split *split) {
     for (int i = 0; i < split->derivation->constant_count; i++) invariant[i] = true;
     for (int i = 0; i < joint->nodes.count; i++) {
         const Node *node = joint->nodes.at[i];
-        bool is_invariant = !op_has_effects(&node->op) && all_operands(node, invariant);
+        bool is_invariant =
+            (split->derivation->repeats_effects || !op_has_effects(&node->op)) && all_operands(node, invariant);
         if (is_invariant) mark_results(node, invariant);
         split->again[i] = is_invariant || is_view(node, invariant);
     }

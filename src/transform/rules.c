@@ -35,6 +35,10 @@ static const Rules *const table[PRIM_COUNT] = {
     [PRIM_CUSTOM_RULE] = &custom_rules,
     [PRIM_REMAT] = &call_rules,
     [PRIM_HOST_CALL] = &host_call_rules,
+    [PRIM_ALL_REDUCE] = &all_reduce_rules,
+    [PRIM_ALL_GATHER] = &all_gather_rules,
+    [PRIM_OUTFEED] = &host_call_rules,
+    [PRIM_SEND] = &host_call_rules,
 };
 
 const Rules *rules_of(Prim prim) { return prim_is(prim, PER_ELEMENT) ? &elementwise_rules : table[prim]; }

@@ -63,7 +63,7 @@ static Graph *without_effects(Graph *graph);
 static tn_value bind_without_effects(const Node *node, const tn_value *operands, void *unused) {
     (void)unused;
     Op op = node->op;
-    if (prim_is(op.prim, EFFECT)) {
+    if (prim_is(op.prim, EFFECT) && !prim_is(op.prim, REPEATABLE)) {
         Values zeros = values_new(node->result_count);
         for (int i = 0; i < zeros.count; i++) {
             if (node->results[i].uses)
@@ -176,7 +176,8 @@ static Values retreat_body(Values arguments, const void *data) {
 /* Every parameter counts as a constant, so that the linear graph needs nothing but them. */
 static const Derived *linearize_step(const Op *loop, bool *moving) {
     const Graph *body = loop->regions[1];
-    Derivation derivation = {DERIVE_LINEAR, body, .constant_count = body ? body->parameters.count : 0};
+    Derivation derivation = {DERIVE_LINEAR, body, .constant_count = body ? body->parameters.count : 0,
+                             .repeats_effects = true};
     return derive_loop(derivation, moving, (int)loop->constant_count, body ? body->results.count : 0);
 }
 

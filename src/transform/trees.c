@@ -97,3 +97,32 @@ Values call_on_leaves(Values leaves, const void *data) {
     *call->result = tn_call(call->function, tn_rebuild(call->args, values_list(leaves)));
     return usable_leaves("the function's result", *call->result);
 }
+
+bool is_list_of_axes(const char *operation, tn_ints axes) {
+    return (axes.count >= 0 && (!axes.count || axes.at)) ||
+           fail_argument("%s: in_axes and out_axes must list axes", operation);
+}
+
+int64_t *mapped_axes(const char *operation, const char *option, tn_ints axes, tn_value value) {
+    const Object *tree = value_object(value);
+    const Group *group = (const Group *)tree;
+    if (tree && axes.count > 1 && (tree->kind != OBJECT_GROUP || group->count != axes.count)) {
+        failure_record(TN_ERROR_ARGUMENT, "%s: %s lists %d axes, for %s", operation, option, axes.count,
+                       object_phrase(tree).text);
+        return NULL;
+    }
+    int64_t *by_leaf = tree ? SCOPE_ARRAY(int64_t, tree_leaf_count(tree)) : NULL;
+    for (int member = 0, next = 0; by_leaf && member < axes.count; member++)
+        for (int left = tree_leaf_count(axes.count > 1 ? group->members[member] : tree); left > 0; left--)
+            by_leaf[next++] = axes.at[member];
+    return by_leaf;
+}
+
+bool resolve_mapped_axis(const char *operation, int64_t *axis, const Shape *shape, bool is_result) {
+    if (*axis < -shape->rank || *axis >= shape->rank)
+        return fail_argument("%s: %s has no axis %lld %s", operation, SHAPE_TEXT(shape), (long long)*axis,
+                             is_result ? "for the examples; check out_axes"
+                                       : "to map over; give that argument TN_NOT_MAPPED in in_axes");
+    if (*axis < 0) *axis += shape->rank;
+    return true;
+}

@@ -22,6 +22,13 @@ bool check_pair(const char *what, tn_value value, const char *expected);
 /* The leaves of a value. Fails, naming `what`, for a spec or a leaked tracer. */
 Values usable_leaves(const char *what, tn_value value);
 
+/* These three are for the in_axes and out_axes of tn_vmap and tn_replicate. */
+bool is_list_of_axes(const char *operation, tn_ints axes);
+/* The axis of each leaf, in memory of the innermost scope. */
+int64_t *mapped_axes(const char *operation, const char *option, tn_ints axes, tn_value value);
+/* Counts a negative axis from the end. Fails if the shape has no such axis. */
+bool resolve_mapped_axis(const char *operation, int64_t *axis, const Shape *shape, bool is_result);
+
 /* A function, to be called on leaves. */
 typedef struct {
     tn_function function;

@@ -11,44 +11,20 @@ typedef struct {
     int64_t axes[];
 } Vmap;
 
-/* The axis of each leaf, in memory of the innermost scope. */
-static int64_t *axes_by_leaf(const char *option, tn_ints axes, tn_value value) {
-    const Object *tree = value_object(value);
-    const Group *group = (const Group *)tree;
-    if (tree && axes.count > 1 && (tree->kind != OBJECT_GROUP || group->count != axes.count)) {
-        failure_record(TN_ERROR_ARGUMENT, "tn_vmap: %s lists %d axes, for %s", option, axes.count,
-                       object_phrase(tree).text);
-        return NULL;
-    }
-    int64_t *by_leaf = tree ? SCOPE_ARRAY(int64_t, tree_leaf_count(tree)) : NULL;
-    for (int member = 0, next = 0; by_leaf && member < axes.count; member++)
-        for (int left = tree_leaf_count(axes.count > 1 ? group->members[member] : tree); left > 0; left--)
-            by_leaf[next++] = axes.at[member];
-    return by_leaf;
-}
-
-static bool resolve_axis(int64_t *axis, const Shape *shape, const char *advice) {
-    if (*axis < -shape->rank || *axis >= shape->rank)
-        return fail_argument("tn_vmap: %s has no axis %" PRId64 "%s", SHAPE_TEXT(shape), *axis, advice);
-    if (*axis < 0) *axis += shape->rank;
-    return true;
-}
-
 static tn_value move_examples(tn_value x, int64_t from, int64_t to) {
     return with_weakness(op_move_axis(x, (int)from, (int)to), shape_of(x)->weak);
 }
 
 static Batched gather_examples(const Vmap *vmap, tn_value args, int64_t *size) {
     Values leaves = usable_leaves("tn_vmap", args);
-    int64_t *axes = values_ok(leaves) ? axes_by_leaf("in_axes", vmap->in_axes, args) : NULL;
+    int64_t *axes = values_ok(leaves) ? mapped_axes("tn_vmap", "in_axes", vmap->in_axes, args) : NULL;
     bool *batched = axes ? marks_new(leaves.count, false) : NULL;
     if (!batched) return all_batched(FAILED_VALUES);
     const Shape *first = NULL;
     for (int i = 0; i < leaves.count; i++) {
         if (axes[i] == TN_NOT_MAPPED) continue;
         const Shape *shape = shape_of(leaves.at[i]);
-        if (!resolve_axis(&axes[i], shape, " to map over; give that argument TN_NOT_MAPPED in in_axes"))
-            return all_batched(FAILED_VALUES);
+        if (!resolve_mapped_axis("tn_vmap", &axes[i], shape, false)) return all_batched(FAILED_VALUES);
         if (first && shape->dims[axes[i]] != *size)
             return all_batched(fail_values(TN_ERROR_ARGUMENT,
                                            "tn_vmap: %s has %" PRId64 " examples, but %s has %" PRId64 "; give an "
@@ -64,7 +40,7 @@ static Batched gather_examples(const Vmap *vmap, tn_value args, int64_t *size) {
 }
 
 static tn_value place_examples(const Vmap *vmap, tn_value like, Batched results, int64_t size) {
-    int64_t *axes = axes_by_leaf("out_axes", vmap->out_axes, like);
+    int64_t *axes = mapped_axes("tn_vmap", "out_axes", vmap->out_axes, like);
     bool *stacked = axes ? marks_new(results.values.count, false) : NULL;
     if (!stacked) return value_failed();
     for (int i = 0; i < results.values.count; i++) {
@@ -78,7 +54,7 @@ static tn_value place_examples(const Vmap *vmap, tn_value like, Batched results,
     if (!values_ok(leaves)) return value_failed();
     for (int i = 0; i < leaves.count; i++) {
         if (!stacked[i]) continue;
-        if (!resolve_axis(&axes[i], shape_of(leaves.at[i]), " for the examples; check out_axes")) return value_failed();
+        if (!resolve_mapped_axis("tn_vmap", &axes[i], shape_of(leaves.at[i]), true)) return value_failed();
         leaves.at[i] = move_examples(leaves.at[i], 0, axes[i]);
     }
     return tn_rebuild(like, values_list(leaves));
@@ -93,15 +69,10 @@ static tn_value call_vmap(Function *self, tn_value args) {
     return results.values.at ? place_examples((Vmap *)self, result, results, size) : value_failed();
 }
 
-static bool is_list_of_axes(tn_ints axes) {
-    return (axes.count >= 0 && (!axes.count || axes.at)) ||
-           fail_argument("tn_vmap: in_axes and out_axes must list axes");
-}
-
 tn_function tn_vmap_with(tn_function function, const tn_vmap_options *given) {
     tn_vmap_options options = {0};
-    if (!options_read("tn_vmap", &options, sizeof options, given) || !is_list_of_axes(options.in_axes) ||
-        !is_list_of_axes(options.out_axes))
+    if (!options_read("tn_vmap", &options, sizeof options, given) || !is_list_of_axes("tn_vmap", options.in_axes) ||
+        !is_list_of_axes("tn_vmap", options.out_axes))
         return (tn_function){value_failed()};
     int in_count = options.in_axes.count, out_count = options.out_axes.count;
     tn_function handle;

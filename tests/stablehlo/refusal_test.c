@@ -62,7 +62,7 @@ TEST(what_is_not_supported_is_named) {
         {"%r = stablehlo.convert %x : tensor<2xf8E4M3FN>", "the element type f8E4M3FN is not supported"},
         {"%r = stablehlo.custom_call @lapack_sgesdd_ffi(%x) : (tensor<2xf32>) -> tensor<2xf32>",
          "`lapack_sgesdd_ffi` is unknown; register"},
-        {"%r = \"stablehlo.all_gather\"(%x) : (tensor<2xf32>) -> tensor<2xf32>", "export the function for one device"},
+        {"%r = \"stablehlo.all_to_all\"(%x) : (tensor<2xf32>) -> tensor<2xf32>", "export the function for one device"},
         {"%r = stablehlo.frobnicate %x : tensor<2xf32>", "stablehlo.frobnicate: Tenon does not know this operation"},
         {"%r = stablehlo.constant dense_resource<__elided__> : tensor<2xf32>", "elided"},
         {"%s = stablehlo.bitcast_convert %x : (tensor<2xf32>) -> tensor<f64> %b = stablehlo.convert %s : tensor<i1>\n"

@@ -163,9 +163,12 @@ static void every_primitive_has_rules_and_a_case(void **state) {
         tn_close(scope);
     }
     for (Prim prim = 0; prim < PRIM_COUNT; prim++) {
-        if (prim == PRIM_CONSTANT || prim == PRIM_IOTA || prim == PRIM_RANDOM_SEED) continue; /* no operands */
+        if (prim == PRIM_CONSTANT || prim == PRIM_IOTA || prim == PRIM_RANDOM_SEED || prim == PRIM_REPLICA_ID ||
+            prim == PRIM_INFEED || prim == PRIM_RECV)
+            continue; /* no operands */
         const Rules *rules = rules_of(prim);
         if (!rules || !rules->batch || !(rules->tangent || rules->jvp)) fail_msg("%s lacks a rule", prims[prim].name);
+        if (prim_uses_queue(prim)) continue; /* tests/comm has their cases, which need open queues */
         int classes = prims[prim].result == RESULT_BOOL ? 0 : prims[prim].operand_classes;
         if (!seen[prim] || (classes & CLASS_FLOAT && !seen_inexact[prim]) ||
             (classes & CLASS_COMPLEX && !seen_complex[prim]))

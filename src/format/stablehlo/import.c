@@ -121,7 +121,7 @@ static ImportRow find_row(Span name) {
     for (Prim prim = 0; prim < PRIM_EQ; prim++)
         if (has_bare_name(prims[prim].stablehlo_name, name))
             return (ImportRow){"", import_elementwise, prims[prim].arity, 0, prim};
-    const ImportRow *tables[] = {tensor_rows, region_rows};
+    const ImportRow *tables[] = {tensor_rows, region_rows, collective_rows};
     for (int i = 0; i < COUNT_OF(tables); i++)
         for (const ImportRow *row = tables[i]; row->name; row++)
             if (span_is(name, row->name)) return *row;
@@ -138,10 +138,11 @@ static tn_value refuse_unknown(const Site *site) {
         advice = "quantised types are not supported; export the model with float or integer tensors";
     else if (span_strip(&name, "vhlo.") || span_strip(&name, "mhlo."))
         advice = "only the stablehlo and chlo dialects are read; print the module with mlir_module() or as_text()";
-    else if (span_strip(&name, "stablehlo.all_") || span_strip(&name, "stablehlo.collective_") ||
-             span_choice(name, "stablehlo.reduce_scatter stablehlo.send stablehlo.recv stablehlo.infeed "
-                               "stablehlo.outfeed sdy.manual_computation") >= 0)
-        advice = "operations between devices are not read from text; export the function for one device";
+    else if (span_strip(&name, "stablehlo.collective_") ||
+             span_choice(name, "stablehlo.all_to_all sdy.manual_computation") >= 0)
+        advice =
+            "of the operations between devices, only all_reduce, all_gather, reduce_scatter, send and recv are read; "
+            "export the function for one device";
     return site_refuse(site, TN_ERROR_UNSUPPORTED, "%s", advice);
 }
 

@@ -38,13 +38,16 @@ typedef struct {
     Prim prim;
 } ImportRow;
 /* Each ends with a row that has no name. */
-extern const ImportRow tensor_rows[], region_rows[];
+extern const ImportRow tensor_rows[], region_rows[], collective_rows[];
 ImportRule import_custom_call, import_call, import_composite;
 
 /* The function's graph, which the module owns. `at` is the place to blame. */
 Graph *import_function(Importer *importer, Span name, const char *at);
 /* Binds the region's operations to `arguments`, and gives the list of its results. */
 tn_value import_region(Importer *importer, const Region *region, const tn_value *arguments);
+/* The graph of a region over scalars, which the innermost scope owns. With `carried_as`, its parameters have that type.
+ */
+Graph *scalar_region(const Site *site, const Region *region, tn_dtype carried_as);
 /* The tensor types among the definitions as shapes, in memory of the innermost scope. */
 const Shape **definition_shapes(const Definition *definitions, int *count);
 

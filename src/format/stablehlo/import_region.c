@@ -121,7 +121,7 @@ static tn_value import_if(const Site *site) {
     return import_case(site);
 }
 
-static Graph *scalar_region(const Site *site, const Region *region, tn_dtype carried_as) {
+Graph *scalar_region(const Site *site, const Region *region, tn_dtype carried_as) {
     return build_region((RegionPlan){site, region, .over_scalars = true, .carried_as = carried_as}, NULL);
 }
 

@@ -304,7 +304,6 @@ const ImportRow tensor_rows[] = {
     {"tuple", site_operand_list, ANY_COUNT},
     {"get_tuple_element", import_tuple_element, ANY_COUNT},
     {"get_dimension_size", import_dimension_size, 1},
-    {"replica_id", import_first_device, 0},
     {"partition_id", import_first_device, 0},
     {"create_token", import_nothing, 0},
     {"after_all", import_nothing, 0},

@@ -3,6 +3,7 @@
 
 #include <tenon/stablehlo.h>
 
+#include "comm/queue.h"
 #include "format/stablehlo/sharding.h"
 #include "op/op.h"
 
@@ -16,23 +17,30 @@ typedef struct {
     VECTOR(const Graph *) functions; /* retained; the entry is the first */
     Table function_table;
     int value_count, indent;
+    int token; /* the value that the next operation on a queue must follow, or NO_TOKEN */
 } Writer;
+
+/* A token orders the operations on queues. It goes last in the lists of what holds them: loops, branches and calls. */
+enum { NO_TOKEN = -1 };
+#define TOKEN_TYPE "!stablehlo.token"
 
 static Text *start_line(Writer *writer) {
     text_printf(writer->text, "\n%*s", 2 * writer->indent, "");
     return writer->text;
 }
 
-static void write_values(Text *text, int count, const int *numbers) {
-    for (int i = 0; i < count; i++) text_printf(text, "%s%%%d", i ? ", " : "", numbers[i]);
+static void write_values(Text *text, int count, const int *numbers, int token) {
+    for (int i = 0; i < count + (token != NO_TOKEN); i++)
+        text_printf(text, "%s%%%d", i ? ", " : "", i < count ? numbers[i] : token);
 }
 
-static void write_types(Text *text, int count, Var *const *vars) {
+static void write_types(Text *text, int count, Var *const *vars, bool with_token) {
     text_add(text, "(");
     for (int i = 0; i < count; i++) {
         if (i) text_add(text, ", ");
         write_type(text, &vars[i]->shape);
     }
+    if (with_token) text_add(text, count ? ", " TOKEN_TYPE : TOKEN_TYPE);
     text_add(text, ")");
 }
 
@@ -65,7 +73,7 @@ static void write_alias(Writer *writer, const Graph *graph, int parameter) {
 }
 
 /* Gives numbers to the graph's parameters: the `shared` first from `outer`, and new ones, which it declares. */
-static int *declare_parameters(Writer *writer, const Graph *graph, int shared, const int *outer) {
+static int *declare_parameters(Writer *writer, const Graph *graph, int shared, const int *outer, bool with_token) {
     int *numbers = SCOPE_ARRAY(int, graph->parameters.count);
     text_add(writer->text, "(");
     for (int i = 0; numbers && i < graph->parameters.count; i++) {
@@ -75,19 +83,22 @@ static int *declare_parameters(Writer *writer, const Graph *graph, int shared, c
         write_type(writer->text, &graph->parameters.at[i]->shape);
         write_alias(writer, graph, i);
     }
+    if (with_token)
+        text_printf(writer->text, "%s%%%d: " TOKEN_TYPE, graph->parameters.count > shared ? ", " : "",
+                    writer->token = writer->value_count++);
     text_add(writer->text, ")");
     return numbers;
 }
 
 /* The operations, the return and the closing brace. */
-static bool write_body(Writer *writer, const Graph *graph, const int *arguments, const char *dialect) {
+static bool write_body(Writer *writer, const Graph *graph, const int *arguments, const char *dialect, bool with_token) {
     int *results = SCOPE_ARRAY(int, graph->results.count);
     writer->indent++;
     if (!arguments || !results || !write_nodes(writer, graph, arguments, results)) return false;
     text_printf(start_line(writer), "\"%s.return\"(", dialect);
-    write_values(writer->text, graph->results.count, results);
+    write_values(writer->text, graph->results.count, results, with_token ? writer->token : NO_TOKEN);
     text_add(writer->text, ") : ");
-    write_types(writer->text, graph->results.count, graph->results.at);
+    write_types(writer->text, graph->results.count, graph->results.at, with_token);
     text_add(writer->text, " -> ()");
     writer->indent--;
     text_add(start_line(writer), "}");
@@ -95,16 +106,18 @@ static bool write_body(Writer *writer, const Graph *graph, const int *arguments,
 }
 
 /* The regions use the `shared` values at `outer` directly, in place of their first parameters. */
-static bool write_regions(Writer *writer, const Op *op, int shared, const int *outer) {
+static bool write_regions(Writer *writer, const Op *op, int shared, const int *outer, int token) {
     bool was_in_reducer = writer->in_reducer;
     writer->in_reducer |= op->prim != PRIM_WHILE && op->prim != PRIM_CASE;
     for (int i = 0; i < op->region_count; i++) {
         const Graph *region = op->regions[i];
         text_add(writer->text, i ? ", {" : " ({");
         text_add(start_line(writer), "^bb0");
-        const int *arguments = declare_parameters(writer, region, shared, outer);
+        bool is_loop = op->prim == PRIM_WHILE;
+        writer->token = token;
+        const int *arguments = declare_parameters(writer, region, shared, outer, token != NO_TOKEN && is_loop);
         text_add(writer->text, ":");
-        if (!write_body(writer, region, arguments, "stablehlo")) return false;
+        if (!write_body(writer, region, arguments, "stablehlo", token != NO_TOKEN && (i || !is_loop))) return false;
     }
     if (op->region_count) text_add(writer->text, ")");
     writer->in_reducer = was_in_reducer;
@@ -120,6 +133,17 @@ static bool write_callee(Writer *writer, const Graph *graph) {
     return true;
 }
 
+/* The token that the operation takes, which it makes if there is none yet; or NO_TOKEN. */
+static int token_for(Writer *writer, const Op *op) {
+    bool takes_one = prim_uses_queue(op->prim);
+    if (op->prim == PRIM_WHILE || op->prim == PRIM_CASE || prim_is(op->prim, CALLS_REGION))
+        for (int i = 0; i < op->region_count; i++) takes_one |= graph_uses_queues(op->regions[i]);
+    if (takes_one && writer->token == NO_TOKEN)
+        text_printf(start_line(writer), "%%%d = stablehlo.after_all : " TOKEN_TYPE,
+                    writer->token = writer->value_count++);
+    return takes_one ? writer->token : NO_TOKEN;
+}
+
 static bool write_operation(Writer *writer, const Node *node, const int *operands, int *results) {
     const Op *op = &node->op;
     bool is_call = prim_is(op->prim, CALLS_REGION);
@@ -128,25 +152,32 @@ static bool write_operation(Writer *writer, const Node *node, const int *operand
     int count = op->prim == PRIM_CASE ? 1 : node->operand_count - first;
     const int *shared = op->prim == PRIM_CASE ? operands + 1 : operands;
 
+    int token = token_for(writer, op), token_operand = op->prim == PRIM_CASE ? NO_TOKEN : token;
+    bool gives_token = token != NO_TOKEN;
+
     Text *text = start_line(writer);
     for (int i = 0; i < node->result_count; i++) results[i] = writer->value_count++;
-    write_values(text, node->result_count, results);
-    text_printf(text, "%s\"%s\"(", node->result_count ? " = " : "",
-                prims[is_call ? PRIM_CALL : op->prim].stablehlo_name);
-    write_values(text, count, operands + first);
+    int token_after = gives_token ? writer->value_count++ : writer->token,
+        result_count = node->result_count + gives_token;
+    write_values(text, node->result_count, results, gives_token ? token_after : NO_TOKEN);
+    text_printf(text, "%s\"%s\"(", result_count ? " = " : "", prims[is_call ? PRIM_CALL : op->prim].stablehlo_name);
+    write_values(text, count, operands + first, token_operand);
     text_add(text, ")");
-    write_attributes(text, node);
+    if (prim_is_collective(op->prim) || prim_uses_queue(op->prim)) write_collective_attributes(text, op);
+    else write_attributes(text, node);
     if (is_call ? !write_callee(writer, op->regions[0])
-                : !write_regions(writer, op, node->operand_count - count, shared))
+                : !write_regions(writer, op, node->operand_count - count, shared, token))
         return false;
+    writer->token = token_after;
     text_add(text, " : ");
-    write_types(text, count, node->operands + first);
-    text_add(text, node->result_count == 1 ? " -> " : " -> (");
+    write_types(text, count, node->operands + first, token_operand != NO_TOKEN);
+    text_add(text, result_count == 1 ? " -> " : " -> (");
     for (int i = 0; i < node->result_count; i++) {
         if (i) text_add(text, ", ");
         write_type(text, &node->results[i].shape);
     }
-    if (node->result_count != 1) text_add(text, ")");
+    if (gives_token) text_add(text, node->result_count ? ", " TOKEN_TYPE : TOKEN_TYPE);
+    if (result_count != 1) text_add(text, ")");
     write_location(text, node->note);
     return true;
 }
@@ -240,13 +271,15 @@ static bool write_function(Writer *writer, int index) {
     const Graph *graph = writer->functions.at[index];
     tn_scope scope = tn_open();
     writer->value_count = 0;
+    writer->token = NO_TOKEN;
+    bool with_token = index && graph_uses_queues(graph);
     text_add(start_line(writer), index ? "func.func private " : "func.func public ");
     write_function_name(writer, index);
-    const int *arguments = declare_parameters(writer, graph, 0, NULL);
+    const int *arguments = declare_parameters(writer, graph, 0, NULL, with_token);
     text_add(writer->text, " -> ");
-    write_types(writer->text, graph->results.count, graph->results.at);
+    write_types(writer->text, graph->results.count, graph->results.at, with_token);
     text_add(writer->text, " {");
-    bool written = write_body(writer, graph, arguments, "func");
+    bool written = write_body(writer, graph, arguments, "func", with_token);
     tn_close(scope);
     return written;
 }

@@ -23,4 +23,7 @@ void write_attributes(Text *text, const Node *node);
 /* " loc(...)", or nothing if the note has no metadata. */
 void write_location(Text *text, const Note *note);
 
+/* write_collective.c. The same as write_attributes, for a collective or an operation on a queue. */
+void write_collective_attributes(Text *text, const Op *op);
+
 #endif

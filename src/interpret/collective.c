@@ -1,0 +1,298 @@
+/* All-reduce and all-gather, as rounds of messages between the replicas of a group.
+ *
+ * A small array goes whole to every member, and each reduces it. A large one is cut into a part for each member, who
+ * reduces that part and sends the result back. Either way the members' elements are combined from the first member to
+ * the last, so everyone has the same bits. */
+#include "interpret/collective.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/table.h"
+#include "comm/replica.h"
+#include "interpret/elementwise.h"
+#include "interpret/rules.h"
+
+/* Smaller arrays are packed together, and are not worth a second round. */
+enum { LARGE_BYTES = 64 * 1024 };
+
+typedef struct {
+    const Shape *shape;
+    char *input, *output;
+} Operand;
+
+/* What travels as one array. */
+typedef struct {
+    char *input, *output;
+    char *received; /* this member's part from each of the others */
+    int64_t count;
+    bool is_cut;
+} Bundle;
+
+typedef struct {
+    const Op *op;
+    int count;
+    Operand *operands;
+    Replica *replica;
+    int size, first, position; /* of the group, its start in the list of groups, and this replica in it */
+    Prim reducer;              /* PRIM_COUNT for a computation that is more than one primitive */
+    int64_t element_bytes;
+    Arena arena;
+    tn_message *sends, *receives;
+    int send_count, receive_count;
+} Collective;
+
+static const char *name_of(const Collective *self) { return prims[self->op->prim].name; }
+
+static bool find_group(Collective *self) {
+    const struct Collective *given = &self->op->collective;
+    const tn_transport *transport = &self->replica->transport;
+    int expected = given->groups.count ? given->groups.count : (int)given->group_size;
+    if (expected && expected != transport->count)
+        return fail(TN_ERROR_DEVICE,
+                    "%s: it was made for %d replica%s, but runs on %d; trace it where it runs, or give its group_size",
+                    name_of(self), expected, expected == 1 ? "" : "s", transport->count);
+    int place = given->groups.count ? ints_find(given->groups, transport->id) : transport->id;
+    self->size = given->groups.count ? (int)given->group_size : transport->count;
+    self->position = place % self->size;
+    self->first = place - self->position;
+    return true;
+}
+
+static bool agree(const Collective *self) {
+    const Op *op = self->op;
+    tn_ints groups = op->collective.groups;
+    int64_t facts[] = {op->prim, op->collective.axis, self->size, self->reducer};
+    Intent intent = {hash_bytes(hash_bytes(0, facts, sizeof facts), groups.at, groups.count * sizeof *groups.at)};
+    if (op->region_count && self->reducer == PRIM_COUNT)
+        intent.hash = hash_int(intent.hash, (int64_t)op->regions[0]->hash);
+    int64_t elements = 0;
+    for (int i = 0; i < self->count; i++) {
+        const Shape *shape = self->operands[i].shape;
+        intent.hash = hash_bytes(intent.hash + shape->dtype, shape->dims, shape->rank * sizeof *shape->dims);
+        elements += shape_count(shape);
+    }
+    Phrase way = !op->region_count
+                     ? phrase_of("along axis %d", (int)op->collective.axis)
+                     : phrase_of("with %s", self->reducer < PRIM_COUNT ? prims[self->reducer].name : "a function");
+    Phrase more = phrase_of(" and %d more (%lld elements)", self->count - 1, (long long)elements);
+    snprintf(intent.words, sizeof intent.words, "is at %s of %.80s%.50s %.30s%s%.50s", name_of(self),
+             SHAPE_TEXT(self->operands->shape), self->count > 1 ? more.text : "", way.text,
+             groups.count ? " in groups " : "", groups.count ? INTS_TEXT(groups) : "");
+    return replica_agree(self->replica, name_of(self), &intent);
+}
+
+static bool make_room_for_messages(Collective *self, int arrays) {
+    self->sends = ARENA_ARRAY(&self->arena, tn_message, (size_t)arrays * self->size);
+    self->receives = ARENA_ARRAY(&self->arena, tn_message, (size_t)arrays * self->size);
+    return self->sends && self->receives;
+}
+
+/* Adds a message each way to the coming round. */
+static void trade(Collective *self, int member, char *sent, int64_t sent_count, char *room, int64_t room_count) {
+    tn_ints groups = self->op->collective.groups;
+    int peer = groups.count ? (int)groups.at[self->first + member] : member;
+    if (member == self->position) return;
+    if (sent_count) self->sends[self->send_count++] = (tn_message){peer, sent, sent_count * self->element_bytes};
+    if (room_count) self->receives[self->receive_count++] = (tn_message){peer, room, room_count * self->element_bytes};
+}
+
+static bool run_round(Collective *self) {
+    bool ran = replica_exchange(self->replica, name_of(self), self->send_count, self->sends, self->receive_count,
+                                self->receives);
+    self->send_count = self->receive_count = 0;
+    return ran;
+}
+
+typedef struct {
+    int64_t offset; /* in bytes */
+    int64_t count;
+} Part;
+
+static Part part_of(const Collective *self, const Bundle *bundle, int member) {
+    if (!bundle->is_cut) return (Part){0, bundle->count};
+    int64_t share = divide_up(bundle->count, self->size), start = min_of(member * share, bundle->count);
+    return (Part){start * self->element_bytes, min_of(share, bundle->count - start)};
+}
+
+/* Where a member's elements for this replica's part are. */
+static char *contribution(const Collective *self, const Bundle *bundle, int member) {
+    Part own = part_of(self, bundle, self->position);
+    if (member == self->position) return bundle->input + own.offset;
+    return bundle->received + (member - (member > self->position)) * own.count * self->element_bytes;
+}
+
+static void combine(Prim prim, tn_dtype dtype, void *result, const void *x, const void *y, int64_t count) {
+    interpret_elementwise(&(Op){.prim = prim}, (ElementwiseOperand[]){{x, dtype}, {y, dtype}}, dtype, result, count);
+}
+
+/* 16-bit floats accumulate in f32. */
+static void reduce_widely(const Collective *self, const Bundle *bundle, Part own) {
+    enum { BLOCK = 1024 };
+    tn_dtype dtype = self->operands->shape->dtype;
+    float total[BLOCK], next[BLOCK];
+    for (int64_t done = 0; done < own.count; done += BLOCK) {
+        int64_t count = min_of(BLOCK, own.count - done), offset = done * self->element_bytes;
+        for (int member = 0; member < self->size; member++) {
+            convert_elements(member ? next : total, TN_F32, contribution(self, bundle, member) + offset, dtype, count);
+            if (member) combine(self->reducer, TN_F32, total, total, next, count);
+        }
+        convert_elements(bundle->output + own.offset + offset, dtype, total, TN_F32, count);
+    }
+}
+
+/* The elements at `total` become the region's result for them and those at `next`. */
+static bool apply_region(const Collective *self, char *total, char *next, int64_t count) {
+    Shape shape = {self->operands->shape->dtype, .rank = 1, .dims = {count}};
+    Tensor *pair[] = {tensor_view(&shape, total, NULL), tensor_view(&shape, next, NULL)}, *result = NULL;
+    Op map = {.prim = PRIM_MAP, .region_count = 1, .regions = self->op->regions};
+    bool ran = pair[0] && pair[1] && interpret_op(&map, 2, pair, &shape, &result);
+    if (ran) memcpy(total, result->data, shape_bytes(&shape));
+    release(result);
+    release_tensors(2, pair);
+    return ran;
+}
+
+static bool reduce_own_part(const Collective *self, const Bundle *bundle) {
+    Part own = part_of(self, bundle, self->position);
+    tn_dtype dtype = self->operands->shape->dtype;
+    char *result = bundle->output + own.offset, *total = contribution(self, bundle, 0);
+    if (self->reducer == PRIM_COUNT || self->size == 1) {
+        memcpy(result, total, own.count * self->element_bytes);
+        for (int member = 1; member < self->size; member++)
+            if (!apply_region(self, result, contribution(self, bundle, member), own.count)) return false;
+    } else if (self->size > 2 && (dtype == TN_F16 || dtype == TN_BF16)) {
+        reduce_widely(self, bundle, own);
+    } else {
+        for (int member = 1; member < self->size; member++, total = result)
+            combine(self->reducer, dtype, result, total, contribution(self, bundle, member), own.count);
+    }
+    return true;
+}
+
+/* A region can fail, so it gets whole arrays: nobody then depends on another's result. */
+static bool reduce_bundles(Collective *self, Bundle *bundles, int count) {
+    bool any_cut = false;
+    for (Bundle *bundle = bundles; bundle < bundles + count; bundle++) {
+        any_cut |= bundle->is_cut;
+        int64_t own_count = part_of(self, bundle, self->position).count;
+        for (int member = 0; member < self->size; member++) {
+            Part theirs = part_of(self, bundle, member);
+            trade(self, member, bundle->input + theirs.offset, theirs.count, contribution(self, bundle, member),
+                  own_count);
+        }
+    }
+    if (!agree(self) || !run_round(self)) return false;
+    for (Bundle *bundle = bundles; bundle < bundles + count; bundle++) {
+        Part own = part_of(self, bundle, self->position);
+        if (own.count && !reduce_own_part(self, bundle)) return false;
+        for (int member = 0; bundle->is_cut && member < self->size; member++) {
+            Part theirs = part_of(self, bundle, member);
+            trade(self, member, bundle->output + own.offset, own.count, bundle->output + theirs.offset, theirs.count);
+        }
+    }
+    return !any_cut || run_round(self);
+}
+
+/* Copies the small operands into the bundle, or their results out of it. */
+static void copy_packed(const Collective *self, const Bundle *packed, bool inward) {
+    size_t offset = 0;
+    for (const Operand *operand = self->operands; operand < self->operands + self->count; operand++) {
+        size_t bytes = shape_bytes(operand->shape);
+        if (!bytes || bytes >= LARGE_BYTES) continue;
+        if (inward) memcpy(packed->input + offset, operand->input, bytes);
+        else memcpy(operand->output, packed->output + offset, bytes);
+        offset += bytes;
+    }
+}
+
+/* The first bundle is of all the small operands. Returns how many there are. */
+static int list_bundles(const Collective *self, Bundle *bundles) {
+    int count = 1;
+    for (const Operand *operand = self->operands; operand < self->operands + self->count; operand++) {
+        if (shape_bytes(operand->shape) < LARGE_BYTES) bundles->count += shape_count(operand->shape);
+        else bundles[count++] = (Bundle){operand->input, operand->output, .count = shape_count(operand->shape)};
+    }
+    for (int i = 0; i < count; i++)
+        bundles[i].is_cut = self->reducer != PRIM_COUNT && bundles[i].count * self->element_bytes >= LARGE_BYTES;
+    return count;
+}
+
+static int64_t received_bytes(const Collective *self, const Bundle *bundle) {
+    return (self->size - 1) * part_of(self, bundle, self->position).count * self->element_bytes;
+}
+
+static bool all_reduce(Collective *self) {
+    self->reducer = graph_binary_prim(self->op->regions[0]);
+    Bundle *bundles = ARENA_ARRAY(&self->arena, Bundle, self->count + 1);
+    if (!bundles) return false;
+    int count = list_bundles(self, bundles);
+    int64_t packed_bytes = bundles->count * self->element_bytes, bytes = 2 * packed_bytes;
+    for (int i = 0; i < count; i++) bytes += received_bytes(self, &bundles[i]);
+    char *scratch = make_room_for_messages(self, count) ? buffer_alloc(bytes) : NULL;
+    if (!scratch) return false;
+    bundles->input = scratch;
+    bundles->output = scratch + packed_bytes;
+    bundles->received = scratch + 2 * packed_bytes;
+    for (int i = 1; i < count; i++)
+        bundles[i].received = bundles[i - 1].received + received_bytes(self, &bundles[i - 1]);
+    copy_packed(self, bundles, true);
+    bool ran = reduce_bundles(self, bundles, count);
+    if (ran) copy_packed(self, bundles, false);
+    buffer_free(scratch, bytes);
+    return ran;
+}
+
+/* Arrays arrive one after another. Along any axis but the outermost, their rows must then be dealt out. */
+static bool all_gather(Collective *self) {
+    const Operand *operand = self->operands;
+    int64_t count = shape_count(operand->shape), bytes = count * self->element_bytes;
+    int64_t rows = count ? ints_product((tn_ints){(int)self->op->collective.axis, operand->shape->dims}) : 0;
+    if (!make_room_for_messages(self, 1)) return false;
+    char *arrived = rows == 1 ? operand->output : buffer_alloc(self->size * bytes);
+    if (!arrived) return false;
+    for (int member = 0; member < self->size; member++)
+        trade(self, member, operand->input, count, arrived + member * bytes, count);
+    bool ran = agree(self) && run_round(self);
+    for (int member = 0; ran && member < self->size; member++) {
+        const char *from = member == self->position ? operand->input : arrived + member * bytes;
+        for (int64_t row = 0; row < rows && (rows > 1 || member == self->position); row++)
+            memcpy(operand->output + (row * self->size + member) * (bytes / rows), from + row * (bytes / rows),
+                   bytes / rows);
+    }
+    if (rows != 1) buffer_free(arrived, self->size * bytes);
+    return ran;
+}
+
+/* Takes over `operands`, where NULL is a recorded failure. */
+static bool run_collective(const Op *op, int count, Operand *operands) {
+    if (!operands) return false;
+    Collective self = {op, count, operands, replica_current(), .element_bytes = dtypes[operands->shape->dtype].bytes};
+    bool ran = find_group(&self) && (op->prim == PRIM_ALL_REDUCE ? all_reduce(&self) : all_gather(&self));
+    arena_free(&self.arena);
+    memory_free(operands);
+    return ran;
+}
+
+bool interpret_collective_in_place(const Node *node, void *const *arrays) {
+    int count = node->operand_count;
+    Operand *operands = NEW_ARRAY(Operand, count);
+    for (int i = 0; operands && i < count; i++)
+        operands[i] = (Operand){&node->operands[i]->shape, arrays[i], arrays[count + i]};
+    return run_collective(&node->op, count, operands);
+}
+
+/* Even with no elements, it must meet the other replicas. */
+bool interpret_collective(const Call *call) {
+    for (int i = 0; i < call->count; i++)
+        if (!(call->results[i] = tensor_new(call_shape(call, i)))) return false;
+    Operand *operands = NEW_ARRAY(Operand, call->count);
+    for (int i = 0; operands && i < call->count; i++)
+        operands[i] = (Operand){&call->operands[i]->shape, call->operands[i]->data, call->results[i]->data};
+    return run_collective(call->op, call->count, operands);
+}
+
+bool interpret_replica_id(const Call *call) {
+    *(uint32_t *)call->results[0]->data = (uint32_t)replica_current()->transport.id;
+    return true;
+}

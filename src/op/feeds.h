@@ -1,0 +1,12 @@
+/* Binding the operations on feeds and channels by name, for the reader and for dispatch. */
+#ifndef TENON_OP_FEEDS_H
+#define TENON_OP_FEEDS_H
+
+#include "comm/queue.h"
+#include "op/op.h"
+
+/* Binds an outfeed or a send of the value, and gives the value. Or binds an infeed or a recv, and gives a value like
+ * it. */
+tn_value op_queue_use(Prim prim, QueueName name, tn_value value);
+
+#endif
