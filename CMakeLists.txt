@@ -12,6 +12,7 @@ endif()
 include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+include(cmake/mpi.cmake)
 add_subdirectory(cli)
 
 if(TENON_INSTALL)

@@ -165,6 +165,13 @@ bench: bench-programs
 bench-jax: bench-programs jax-venv
 	$(call python,$(JAX_VENV)) bench.against_jax "$(BUILD)" $(ARGS)
 
+##   bench-replicas     times data-parallel training on one and two MPI ranks, and on two devices
+bench-replicas:
+	$(call need,python3 libopenmpi-dev openmpi-bin)
+	$(call configure,OFF,ON)
+	$(compile) --target data_parallel fashion_mnist
+	python3 -B -m bench.data_parallel "$(BUILD)" $(ARGS)
+
 ##   bench-startup      times a short program from start to exit, beside importing JAX
 bench-startup: bench-programs jax-venv
 	$(call python,$(JAX_VENV)) bench.startup "$(BUILD)" $(ARGS)

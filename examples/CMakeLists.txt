@@ -15,6 +15,14 @@ else()
   set(packages_are REQUIRED)
 endif()
 
+set(data_parallel_packages zlib)
+set(data_parallel_libraries fashion_mnist_parts)
+if(TARGET Tenon::mpi)
+  list(APPEND data_parallel_libraries Tenon::mpi)
+  set_source_files_properties(data_parallel/main.c PROPERTIES COMPILE_DEFINITIONS HAS_MPI)
+  set(data_parallel_test_arguments mpi)
+endif()
+
 add_library(example_settings INTERFACE)
 target_link_libraries(example_settings INTERFACE Tenon::tenon m)
 target_include_directories(example_settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -45,9 +53,10 @@ foreach(program ${programs})
   endif()
   target_link_libraries(${name} PRIVATE ${libraries})
 
-  # A script tests/examples/NAME.sh gets the program's path.
+  # A script tests/examples/NAME.sh gets the program's path, then NAME_test_arguments.
   if(TENON_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/examples/${name}.sh)
     tenon_launcher(launcher ${name})
-    tenon_add_test(examples_${name} COMMAND sh ${PROJECT_SOURCE_DIR}/tests/examples/${name}.sh ${launcher})
+    tenon_add_test(examples_${name} COMMAND sh ${PROJECT_SOURCE_DIR}/tests/examples/${name}.sh ${launcher}
+                                            ${${name}_test_arguments})
   endif()
 endforeach()

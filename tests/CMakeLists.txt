@@ -44,6 +44,12 @@ if(CLANG)
   tenon_add_test(compile_clang_test ${few_graphs} TENON_CC=${CLANG})
 endif()
 
+if(TARGET tenon_mpi)
+  add_executable(mpi_job mpi/job.c)
+  target_link_libraries(mpi_job PRIVATE Tenon::mpi MPI::MPI_C)
+  tenon_add_test(mpi_test LABELS host COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/mpi/jobs.sh $<TARGET_FILE:mpi_job>)
+endif()
+
 # The tests of installing build this themselves. The target gives clang-tidy its flags.
 add_library(install_program OBJECT EXCLUDE_FROM_ALL install/program.c)
 target_link_libraries(install_program PRIVATE Tenon::tenon)

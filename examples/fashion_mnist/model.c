@@ -31,18 +31,27 @@ static tn_value dense(tn_value layer, tn_value x) {
     return tn_dense(x, tn_get(layer, "weight"), tn_get(layer, "bias"));
 }
 
-static tn_value features(tn_value params, tn_value batch) {
+tn_value model_features(tn_value params, tn_value batch) {
     tn_value x = tn_expand_dims(tn_mul(tn_get(batch, "images"), tn_scalar(1.0 / 255)), -1);
     x = conv_block(tn_get(params, "conv1"), x);
     x = conv_block(tn_get(params, "conv2"), x);
     return tn_relu(dense(tn_get(params, "hidden"), tn_flatten(x, 1)));
 }
 
+tn_value model_dropout(tn_value key, tn_value features) { return tn_dropout(key, features, dropout_rate); }
+
+tn_value model_loss_of_features(tn_value params, tn_value features, tn_value batch) {
+    return tn_mean(tn_cross_entropy(dense(tn_get(params, "output"), features), tn_get(batch, "labels")), TN_ALL_AXES);
+}
+
 tn_value model_loss(tn_value args, void *unused) {
     (void)unused;
     tn_value params = tn_at(args, 0), batch = tn_at(args, 1), key = tn_at(args, 2);
-    tn_value logits = dense(tn_get(params, "output"), tn_dropout(key, features(params, batch), dropout_rate));
-    return tn_mean(tn_cross_entropy(logits, tn_get(batch, "labels")), TN_ALL_AXES);
+    return model_loss_of_features(params, model_dropout(key, model_features(params, batch)), batch);
+}
+
+tn_value model_step_key(tn_value state, tn_value key) {
+    return tn_key_fold_in(key, tn_get(tn_get(state, "optimizer"), "step"));
 }
 
 tn_value model_apply_gradients(tn_value state, tn_value grads, int64_t total_steps) {
@@ -54,8 +63,7 @@ tn_value model_apply_gradients(tn_value state, tn_value grads, int64_t total_ste
 }
 
 tn_value model_train_step(tn_value args, void *total_steps) {
-    tn_value state = tn_at(args, 0), batch = tn_at(args, 1);
-    tn_value key = tn_key_fold_in(tn_at(args, 2), tn_get(tn_get(state, "optimizer"), "step"));
+    tn_value state = tn_at(args, 0), batch = tn_at(args, 1), key = model_step_key(state, tn_at(args, 2));
     tn_function loss_and_grads = tn_value_and_grad(tn_fn(model_loss, NULL));
     tn_value result = tn_call(loss_and_grads, TN_LIST(tn_get(state, "params"), batch, key));
     return TN_LIST(model_apply_gradients(state, tn_at(result, 1), *(int64_t *)total_steps), tn_at(result, 0));
@@ -64,6 +72,6 @@ tn_value model_train_step(tn_value args, void *total_steps) {
 tn_value model_count_correct(tn_value args, void *unused) {
     (void)unused;
     tn_value params = tn_at(args, 0), batch = tn_at(args, 1);
-    tn_value guesses = tn_argmax(dense(tn_get(params, "output"), features(params, batch)), -1);
+    tn_value guesses = tn_argmax(dense(tn_get(params, "output"), model_features(params, batch)), -1);
     return tn_sum(tn_eq(guesses, tn_get(batch, "labels")), TN_ALL_AXES);
 }

@@ -1,0 +1,51 @@
+/* One rank of the jobs that jobs.sh starts. It prints what it computes, or its error. */
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tenon/mpi.h>
+#include <tenon/tenon.h>
+
+static void report(const char *label, tn_value value) {
+    if (tn_check(value) == TN_OK) printf("%s %.0f\n", label, tn_item(value));
+    else printf("%s: %s\n", label, tn_last_error());
+    fflush(stdout);
+}
+
+/* Element i of rank r is i * (r + 1). */
+static tn_value count_wrong_sums(tn_value args, void *unused) {
+    (void)args, (void)unused;
+    tn_value counting = tn_arange(TN_I32, 0, 100001, 1);
+    tn_value sums = tn_cross_replica_sum(tn_mul(counting, tn_add(tn_replica_id(), tn_int(1))));
+    return tn_sum(tn_ne(sums, tn_mul(counting, tn_int(6))), TN_ALL_AXES);
+}
+
+static void compute(void) {
+    report("wrong", tn_call(tn_jit(tn_fn(count_wrong_sums, NULL), NULL), TN_LIST()));
+    tn_value ids = tn_all_gather(tn_reshape(tn_replica_id(), TN_DIMS(1)), 0);
+    report("digits", tn_matmul(ids, tn_tensor(TN_I32, TN_DIMS(3), (const int32_t[]){1, 10, 100})));
+}
+
+/* Ranks 0 and 2 form one communicator, and rank 1 another. */
+static int use_own_communicator(void) {
+    int rank;
+    MPI_Comm half;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &half);
+    if (tn_mpi_join_with(TN_OPTIONS(tn_mpi_options, .communicator = &half)) != TN_OK) return 1;
+    report("half", tn_cross_replica_sum(tn_int(rank)));
+    if (tn_leave_replicas() != TN_OK) return 1;
+    MPI_Finalize();
+    if (tn_mpi_join() != TN_OK) puts(tn_last_error());
+    return 0;
+}
+
+int main(int count, char **arguments) {
+    if (count < 2) return use_own_communicator();
+    if (tn_mpi_join() != TN_OK) return 1;
+    compute();
+    int rank = (int)tn_item(tn_replica_id());
+    if (strcmp(arguments[1], "exit") == 0 && rank == 1) exit(0);
+    report("last", tn_sum(tn_cross_replica_sum(tn_ones(TN_F32, TN_DIMS(rank == 2 ? 5 : 4))), TN_ALL_AXES));
+    return 0;
+}
