@@ -131,6 +131,12 @@ coverage:
 symbols:
 	sh scripts/list_api.sh >tests/install/symbols.txt
 
+##   docs               that list, docs/api.md from the headers, and the chart from docs/performance.md
+docs: symbols
+	@sh scripts/install_packages.sh python3
+	python3 -B scripts/write_reference.py >docs/api.md
+	python3 -B -m bench.chart <docs/performance.md >docs/speed.svg
+
 ##   lint, format       checks format and static analysis; rewrites the C files
 lint:
 	$(call need,libcmocka-dev clang-format clang-tidy python3-venv)

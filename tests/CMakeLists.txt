@@ -49,6 +49,7 @@ if(TARGET tenon_mpi)
   target_link_libraries(mpi_job PRIVATE Tenon::mpi MPI::MPI_C)
   tenon_add_test(mpi_test LABELS host COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/mpi/jobs.sh $<TARGET_FILE:mpi_job>)
 endif()
+include(docs/readme.cmake)
 
 # The tests of installing build this themselves. The target gives clang-tidy its flags.
 add_library(install_program OBJECT EXCLUDE_FROM_ALL install/program.c)

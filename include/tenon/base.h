@@ -18,7 +18,7 @@
 /* How deep groups, computations inside computations, and transformations can each nest. */
 #define TN_MAX_NESTING 100
 
-/* How a call ended. After anything but TN_OK, tn_last_error() says why. */
+/* How a call ended. After anything but TN_OK, tn_last_error() says why. Later versions may add statuses. */
 typedef enum tn_status {
     TN_OK = 0,
     TN_ERROR_ARGUMENT,    /* a wrong shape, type, name or option */

@@ -13,7 +13,7 @@ typedef enum tn_file_format {
     TN_FILE_SHARDED_SAFETENSORS, /* NAME.safetensors.index.json, with its shards beside it */
     TN_FILE_NPY,                 /* NAME.npy, which holds one tensor */
     TN_FILE_NPZ,                 /* NAME.npz */
-    TN_FILE_TENSORFLOW           /* anything else: the prefix of a V2 checkpoint, or a folder */
+    TN_FILE_TENSORFLOW           /* a bare name: the prefix of a V2 checkpoint, or a folder */
 } tn_file_format;
 
 /* Set `size` to sizeof(tn_save_options). A field left at zero has its default. */
@@ -67,6 +67,7 @@ typedef struct tn_checkpoint {
     tn_value handle;
 } tn_checkpoint;
 
+/* Opens the checkpoint that tn_load would read. */
 TN_API tn_checkpoint tn_checkpoint_open(const char *path, tn_file_format format);
 /* A group with a spec for each tensor, under its name in the file. Where Tenon lacks the type, the member is a static
  * text such as "string[2, 2]". */

@@ -25,6 +25,7 @@ typedef struct tn_dispatch_options {
     const tn_function *functions; /* reducers, bodies and branches, in the order that the typed function takes them */
 } tn_dispatch_options;
 
+/* tn_dispatch for an operation that takes functions. */
 TN_API tn_value tn_dispatch_with(const char *name, tn_value inputs, tn_value attributes,
                                  const tn_dispatch_options *options);
 

@@ -2,6 +2,7 @@
  * - promote their operands to one type (see tn_promote_types), and weak scalars to the type of the tensor they meet;
  * - broadcast as NumPy does;
  * - apply to groups member by member, as tn_map_leaves does.
+ *
  * Those that need floats turn integers into f32. Integers wrap, and every result is defined for every operand. */
 #ifndef TENON_ELEMENTWISE_H
 #define TENON_ELEMENTWISE_H

@@ -9,7 +9,8 @@
  * has overwritten by donation, and a group that holds one, are stale. */
 TN_API tn_status tn_check(tn_value value);
 
-/* The message of the failure that this thread last met, or "". It lasts until the thread's next call that fails. */
+/* The message of the failure that this thread last met, or "". It lasts until the thread's next call that fails, and a
+ * call that succeeds does not clear it. */
 TN_API const char *tn_last_error(void);
 /* The C call stack at which that failure first arose, a frame a line, in the form that addr2line reads. */
 TN_API const char *tn_last_error_stack(void);

@@ -56,7 +56,7 @@ typedef struct tn_executable_info {
     tn_backend backend;     /* the one in use, never the default */
     int input_count;        /* tensors among the arguments */
     int output_count;       /* tensors among the results */
-    size_t workspace_bytes; /* what tn_execute needs */
+    size_t workspace_bytes; /* what tn_execute needs; a multiple of 64, as aligned_alloc wants */
     int kernel_count;       /* loop nests and library calls in the program; operations, for the interpreter */
     bool from_cache;        /* whether the code came from the cache folder */
 } tn_executable_info;

@@ -91,8 +91,8 @@ typedef struct tn_attention_options {
     size_t size;
     bool causal;  /* no query sees a later key; the last query lines up with the last key */
     double scale; /* of the scores; 1 / sqrt(depth) */
-    tn_value
-        mask; /* broadcasts to [..., queries, keys]: bools that are true where a query may look, or floats to add */
+    /* Broadcasts to [..., queries, keys]: bools that are true where a query may look, or floats to add. */
+    tn_value mask;
 } tn_attention_options;
 
 /* softmax(query @ key^T * scale) @ value, for query [..., queries, depth], key [..., keys, depth] and value

@@ -6,6 +6,7 @@
 
 #include <tenon/base.h>
 
+/* An open scope, for tn_close. */
 typedef struct tn_scope {
     uint64_t bits;
 } tn_scope;

@@ -1,4 +1,9 @@
-/* All of Tenon's API. */
+/* All of Tenon's API. What holds throughout:
+ * - A tn_value, and a struct around one, belongs to the innermost scope (scope.h). No function takes over a handle
+ *   that it is given, or keeps a pointer unless it says so.
+ * - A function that gives a value gives an error value if it fails, and passes on one that it gets (error.h).
+ * - An options struct starts with its own size. NULL, or a field left at zero, means the default.
+ * - Later versions add fields and enumerators only at the end, so a program that was built against this one runs. */
 #ifndef TENON_TENON_H
 #define TENON_TENON_H
 

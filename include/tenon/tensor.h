@@ -13,7 +13,7 @@ TN_API tn_value tn_constant(tn_dtype dtype, tn_ints dims, const void *data);
  * `give_back(context)`, on whichever thread lets go last. `give_back` may be NULL, and is called on failure too. */
 TN_API tn_value tn_borrow(tn_dtype dtype, tn_ints dims, const void *data, void (*give_back)(void *context),
                           void *context);
-/* A type and sizes with no data, to describe an argument or a result. */
+/* A spec: a type and sizes with no data, to describe an argument or a result. */
 TN_API tn_value tn_spec(tn_dtype dtype, tn_ints dims);
 /* The value with a spec in place of each tensor. */
 TN_API tn_value tn_spec_of(tn_value value);
