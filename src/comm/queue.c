@@ -125,26 +125,32 @@ void queue_fail(QueueName name) {
     waits_unlock();
 }
 
-/* Whether there is an operation on a queue, at any depth, that passes `test` if that is given. */
-static bool any_use(const Graph *graph, bool (*test)(const Op *op, const void *data), const void *data) {
+/* Whether an effect at any depth passes the test. */
+static bool any_effect(const Graph *graph, bool (*test)(const Op *op, const void *data), const void *data) {
     for (int i = 0; graph->has_effects && i < graph->nodes.count; i++) {
         const Op *op = &graph->nodes.at[i]->op;
-        if (prim_uses_queue(op->prim) && (!test || test(op, data))) return true;
+        if (prim_is(op->prim, EFFECT) && test(op, data)) return true;
         for (int region = 0; region < op->region_count; region++)
-            if (any_use(op->regions[region], test, data)) return true;
+            if (any_effect(op->regions[region], test, data)) return true;
     }
     return false;
 }
 
-static bool fail_its_queue(const Op *op, const void *unused) {
+static bool fail_its_peers(const Op *op, const void *unused) {
     (void)unused;
-    queue_fail(queue_name_in(op));
+    if (prim_uses_queue(op->prim)) queue_fail(queue_name_in(op));
+    if (prim_is_collective(op->prim)) replica_fail();
     return false;
 }
 
-bool queues_fail(const Graph *graph) { return any_use(graph, fail_its_queue, NULL); }
+bool peers_fail(const Graph *graph) { return any_effect(graph, fail_its_peers, NULL); }
 
-bool graph_uses_queues(const Graph *graph) { return any_use(graph, NULL, NULL); }
+static bool uses_queue(const Op *op, const void *unused) {
+    (void)unused;
+    return prim_uses_queue(op->prim);
+}
+
+bool graph_uses_queues(const Graph *graph) { return any_effect(graph, uses_queue, NULL); }
 
 typedef struct {
     const char *operation;
@@ -170,7 +176,7 @@ static bool is_other_end(const Op *op, const void *data) {
 static bool await_turn(const Transfer *transfer) {
     const Queue *queue = transfer->queue;
     const Replica *replica = replica_current();
-    bool is_theirs = !can_go_on(transfer) && replica->graph && any_use(replica->graph, is_other_end, transfer);
+    bool is_theirs = !can_go_on(transfer) && replica->graph && any_effect(replica->graph, is_other_end, transfer);
     WaitEnd end =
         wait_for(&(Wait){can_go_on, transfer, is_theirs ? replica->circle : NULL, queue->options.timeout_seconds});
     if (end == WAIT_OVER && (transfer->is_put ? !queue->is_closed : transfer->lane->length > 0)) return true;

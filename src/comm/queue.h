@@ -33,9 +33,10 @@ QueueName queue_name(const Queue *queue);
 void queue_close(Queue *queue, const char *reason);
 /* Closes it for the recorded failure, if it is listed. */
 void queue_fail(QueueName name);
-/* The same for each queue that the graph uses. Returns false. */
-bool queues_fail(const Graph *graph);
-/* Whether it uses any, at any depth. */
+/* For a graph that has failed: the same for each queue that it uses, and replica_fail if it has collectives. Returns
+ * false. */
+bool peers_fail(const Graph *graph);
+/* Whether it uses a queue, at any depth. */
 bool graph_uses_queues(const Graph *graph);
 
 /* Retains the value. Both wait if they must. */

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { HAS_ENDED = 1, HAS_FAILED }; /* the hashes of those intents */
+
 static Replica alone = {.transport = {.count = 1}};
 static _Thread_local Replica *current;
 
@@ -47,12 +49,7 @@ static bool swap_intents(Replica *replica, const char *operation, const Intent *
     return replica_exchange(replica, operation, others, sends, others, receives);
 }
 
-bool replica_agree(Replica *replica, const char *operation, const Intent *intent) {
-    if (replica->transport.count == 1) return true;
-    if (!replica->transport.exchange)
-        return fail(TN_ERROR_DEVICE, "%s: a host callback cannot take part in a collective; pass it the result of one",
-                    operation);
-    if (*replica->fault) return fail_with_fault(replica, operation);
+static bool compare_intents(Replica *replica, const char *operation, const Intent *intent) {
     if (!swap_intents(replica, operation, intent)) return false;
     const Intent *intents = replica->intents;
     for (int other = 1; other < replica->transport.count; other++) {
@@ -65,10 +62,26 @@ bool replica_agree(Replica *replica, const char *operation, const Intent *intent
     return true;
 }
 
-bool replica_end(Replica *replica, const char *operation, const char *failure) {
-    Intent intent = {0, "has ended"};
-    if (failure) snprintf(intent.words, sizeof intent.words, "has failed (%.200s)", failure);
-    return replica_agree(replica, operation, &intent);
+bool replica_agree(Replica *replica, const char *operation, const Intent *intent) {
+    if (replica->transport.count == 1) return true;
+    if (!replica->transport.exchange)
+        return fail(TN_ERROR_DEVICE, "%s: a host callback cannot take part in a collective; pass it the result of one",
+                    operation);
+    if (*replica->fault) return fail_with_fault(replica, operation);
+    /* Replicas that have all failed are still in step. */
+    if (replica->untold.hash == HAS_FAILED && !compare_intents(replica, operation, &replica->untold)) return false;
+    replica->untold.hash = 0;
+    return compare_intents(replica, operation, intent);
+}
+
+void replica_fail(void) {
+    if (!current || !current->transport.exchange || current->untold.hash == HAS_FAILED) return;
+    current->untold.hash = HAS_FAILED;
+    snprintf(current->untold.words, sizeof current->untold.words, "has failed (%.200s)", failure_last()->message);
+}
+
+bool replica_end(Replica *replica, const char *operation) {
+    return replica_agree(replica, operation, &(Intent){HAS_ENDED, "has ended"});
 }
 
 bool replica_run_errand(Errand *errand, void *data) {

@@ -22,6 +22,7 @@ struct Replica {
     tn_transport transport;               /* with no `exchange`, it can take no part in collectives */
     Intent *intents;                      /* one for each replica */
     tn_message *messages;                 /* two for each replica */
+    Intent untold;                        /* see replica_fail */
     char fault[2 * sizeof(Intent) + 100]; /* once set, why no more can be exchanged */
     /* The rest is for the replicas that tn_replicate runs. */
     int lane; /* its place among those of the process */
@@ -41,8 +42,11 @@ bool replica_prepare(Replica *replica, Arena *arena);
 bool replica_agree(Replica *replica, const char *operation, const Intent *intent);
 bool replica_exchange(Replica *replica, const char *operation, int send_count, const tn_message *sends,
                       int receive_count, const tn_message *receives);
-/* Tells the others, unless they know of a fault already. `failure` is why it ends, or NULL if it has finished. */
-bool replica_end(Replica *replica, const char *operation, const char *failure);
+/* The recorded failure made the thread's replica miss a collective. It tells the others before it next agrees, or its
+ * next collective would pair with the one that it missed. */
+void replica_fail(void);
+/* Tells the others, unless they know of a fault already. */
+bool replica_end(Replica *replica, const char *operation);
 
 /* Runs users' code on the thread that called tn_replicate, if this one runs a replica for it; else here. */
 bool replica_run_errand(Errand *errand, void *data);

@@ -126,13 +126,14 @@ static void run_replica(Seat *seat) {
     replica_switch(&seat->replica);
     bool ran = team->work->run(id, team->work->data);
     if (!ran) {
+        replica_fail();
         waits_lock();
         failure_prefix("replica %d on %s", id, device_name(seat->worker->device));
         if (team->failure.status == TN_OK) team->failure = *failure_last();
         waits_unlock();
     }
     /* If another expected more of this one, that other fails. */
-    replica_end(&seat->replica, "tn_replicate", ran ? NULL : failure_last()->message);
+    replica_end(&seat->replica, "tn_replicate");
     replica_switch(NULL);
 }
 

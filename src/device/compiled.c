@@ -45,7 +45,7 @@ Program *runner_program(Runner *runner, const Graph *graph, const Object *argume
     Program *program = graph_recall(graph, key, sizeof key);
     if (program) return program;
     program = program_compile(graph, device, arguments, &runner->settings->options);
-    bool kept = (program && graph_remember(graph, key, sizeof key, program)) || queues_fail(graph);
+    bool kept = (program && graph_remember(graph, key, sizeof key, program)) || peers_fail(graph);
     if (kept) runner->latest_backend = (int)program->backend;
     release(program);
     return kept ? program : NULL;

@@ -192,7 +192,7 @@ bool program_call(Program *program, const Graph *graph, Tensor *const *arguments
                    ? move_and_call(program, graph, arguments, results)
                    : placed_graph(program->parts ? program->parts : graph, arguments, results);
     device_switch(outer);
-    return ran || queues_fail(graph);
+    return ran || peers_fail(graph);
 }
 
 bool program_execute(const Program *program, const Graph *graph, const void *const *inputs, void *const *outputs,
@@ -200,5 +200,5 @@ bool program_execute(const Program *program, const Graph *graph, const void *con
     int outer = device_switch(program->device);
     bool ran = run_compiled(program, graph, inputs, outputs, workspace);
     device_switch(outer);
-    return ran || queues_fail(graph);
+    return ran || peers_fail(graph);
 }

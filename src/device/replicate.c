@@ -5,6 +5,7 @@
 
 #include "base/device.h"
 #include "base/pool.h"
+#include "comm/queue.h"
 #include "comm/replica.h"
 #include "comm/team.h"
 #include "device/compiled.h"
@@ -71,12 +72,20 @@ static bool compile_programs(TeamRun *run) {
     return true;
 }
 
+/* For a failure before the replicas start. Their collectives are no concern of the caller's own peers. */
+static bool fail_queues(const TeamCall *call) {
+    Replica *own = replica_switch(NULL);
+    peers_fail(call->graph);
+    replica_switch(own);
+    return false;
+}
+
 static bool run_team(Hook *hook, const Op *op, int operand_count, Tensor *const *operands, Tensor **results) {
     (void)op, (void)operand_count;
     const TeamCall *call = (const TeamCall *)hook;
     int count = call->devices.count, length = row_length(call->graph), inputs = call->graph->parameters.count;
     TeamRun run = {call, .tensors = NEW_ARRAY(Tensor *, (size_t)count * length)};
-    if (!run.tensors) return false;
+    if (!run.tensors) return fail_queues(call);
     for (int i = 0; i < inputs; operands += call->is_mapped[i++] ? count : 1)
         for (int replica = 0; replica < count; replica++)
             run.tensors[(size_t)replica * length + i] = operands[call->is_mapped[i] ? replica : 0];
@@ -89,7 +98,7 @@ static bool run_team(Hook *hook, const Op *op, int operand_count, Tensor *const 
         }
     }
     memory_free(run.tensors);
-    return ran;
+    return ran || fail_queues(call);
 }
 
 static void destroy_call(Object *object) {

@@ -59,7 +59,7 @@ bool frame_run(Frame *frame, Tensor **results) {
     const Graph *graph = frame->graph;
     for (int i = 0; i < graph->parameters.count; i++) define(frame, graph->parameters.at[i]);
     for (int i = 0; i < graph->nodes.count; i++)
-        if (!run_node(frame, graph->nodes.at[i])) return queues_fail(graph);
+        if (!run_node(frame, graph->nodes.at[i])) return peers_fail(graph);
     for (int i = 0; i < graph->results.count; i++) results[i] = use(frame, graph->results.at[i]);
     return true;
 }

@@ -65,6 +65,12 @@ static bool read_options(Request *request, const tn_collective_options *given, b
     return true;
 }
 
+/* Closes a public function's scope. An error means that this replica has missed the collective. */
+static tn_value finish(tn_scope scope, tn_value result) {
+    if (!value_object(result)) replica_fail();
+    return tn_close_with(scope, result);
+}
+
 /* Replaces the leaves that have the type of the one at `first`, and marks them as done. */
 static bool reduce_one_type(const Request *request, Values leaves, int first, bool *is_done) {
     tn_dtype dtype = tn_dtype_of(leaves.at[first]);
@@ -95,9 +101,9 @@ static tn_value reduce_members(const Request *request, tn_value value) {
 }
 
 static tn_value reduce_in_scope(Request request, tn_value value, const tn_collective_options *options) {
-    if (!read_options(&request, options, false)) return value_failed();
     tn_scope scope = tn_open();
-    return tn_close_with(scope, reduce_members(&request, value));
+    if (!read_options(&request, options, false)) return finish(scope, value_failed());
+    return finish(scope, reduce_members(&request, value));
 }
 
 tn_value tn_cross_replica_sum_with(tn_value value, const tn_collective_options *options) {
@@ -127,10 +133,10 @@ static tn_value finish_mean(const tn_value *pair, void *request) {
 
 tn_value tn_cross_replica_mean_with(tn_value value, const tn_collective_options *options) {
     Request request = {"tn_cross_replica_mean"};
-    if (!read_options(&request, options, true)) return value_failed();
     tn_scope scope = tn_open();
+    if (!read_options(&request, options, true)) return finish(scope, value_failed());
     tn_value sums = reduce_members(&request, tree_map(request.operation, 1, &value, widen_for_mean, NULL));
-    return tn_close_with(scope, tree_map(request.operation, 2, (tn_value[]){sums, value}, finish_mean, &request));
+    return finish(scope, tree_map(request.operation, 2, (tn_value[]){sums, value}, finish_mean, &request));
 }
 
 tn_value tn_cross_replica_mean(tn_value value) { return tn_cross_replica_mean_with(value, NULL); }
@@ -144,9 +150,9 @@ static tn_value gather_leaf(const tn_value *leaf, void *data) {
 
 tn_value tn_all_gather_with(tn_value value, int axis, const tn_collective_options *options) {
     Request request = {"tn_all_gather", {.axis = axis}};
-    if (!read_options(&request, options, true)) return value_failed();
     tn_scope scope = tn_open();
-    return tn_close_with(scope, tree_map(request.operation, 1, &value, gather_leaf, &request));
+    if (!read_options(&request, options, true)) return finish(scope, value_failed());
+    return finish(scope, tree_map(request.operation, 1, &value, gather_leaf, &request));
 }
 
 tn_value tn_all_gather(tn_value value, int axis) { return tn_all_gather_with(value, axis, NULL); }
@@ -161,12 +167,12 @@ static tn_value zero_unless(const tn_value *leaf, void *is_source) {
 
 tn_value tn_from_replica(tn_value value, int source) {
     Request request = {"tn_from_replica", {.group_size = tn_replica_count()}};
-    if (source < 0 || source >= tn_replica_count())
-        return argument_error("tn_from_replica: there is no replica %d among %d", source, tn_replica_count());
     tn_scope scope = tn_open();
+    if (source < 0 || source >= tn_replica_count())
+        return finish(scope,
+                      argument_error("tn_from_replica: there is no replica %d among %d", source, tn_replica_count()));
     tn_value is_source = op_binary(PRIM_EQ, tn_replica_id(), op_integer(TN_I32, source));
-    return tn_close_with(scope,
-                         reduce_members(&request, tree_map(request.operation, 1, &value, zero_unless, &is_source)));
+    return finish(scope, reduce_members(&request, tree_map(request.operation, 1, &value, zero_unless, &is_source)));
 }
 
 /* Belongs to the scope in which the thread joined, and so ends on that thread. */
@@ -189,7 +195,7 @@ tn_status tn_leave_replicas(void) {
         return status_of(fail_argument("tn_leave_replicas: a function under tn_replicate cannot leave"));
     joined = NULL;
     replica_switch(NULL);
-    bool is_in_step = replica_end(replica, "tn_leave_replicas", NULL);
+    bool is_in_step = replica_end(replica, "tn_leave_replicas");
     destroy_transport(&replica->transport);
     return status_of(is_in_step);
 }

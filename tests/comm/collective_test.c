@@ -329,6 +329,41 @@ TEST(replicas_that_differ_all_get_an_error) {
     assert_out_of_step(ENDS, two, two, "replica 2 has ended");
 }
 
+CALLBACK(refuse_odd) { return (int)tn_item(args) % 2 ? tn_error("it is odd") : args; }
+
+CALLBACK(sum_of_even) { return tn_cross_replica_sum(tn_host_compute("even", args, args)); }
+
+CALLBACK(carry_on) {
+    tn_call(*(tn_function *)data, args);
+    return tn_cross_replica_sum(args);
+}
+
+TEST(a_missed_collective_does_not_pair_with_the_next) {
+    tn_register_host_callback("even", FN(refuse_odd));
+    for (Mode mode = 0; mode < MODE_COUNT; mode++) {
+        tn_function first = function_in_mode(FN(sum_of_even), mode);
+        run_with_fault(tn_fn(carry_on, &first), TN_LIST(I32(2), I32(3)), 0);
+        for (int id = 0; id < 2; id++) assert_refused(peers[id].result, "but replica 1 has failed (it is odd)");
+        assert_value(results_of(tn_fn(carry_on, &first), TN_LIST(I32(1), I32(3))), copies(2, I32(4)), 0);
+    }
+    tn_unregister("even");
+}
+
+CALLBACK(sum_of_state) { return tn_cross_replica_sum(ARG(-1)); }
+
+CALLBACK(sum_thrice) { return tn_fori(tn_int(0), tn_int(3), FN(sum_of_state), ARG(0)); }
+
+/* With three replicas, a result that overlapped its operand would lose the last one's share. */
+TEST(a_sum_can_replace_a_loops_state_or_a_donated_argument) {
+    tn_callback *const callbacks[] = {sum_of_state, sum_thrice};
+    for (int i = 0; i < 2; i++) {
+        tn_value args = TN_LIST();
+        for (int id = 0; id < 3; id++) args = tn_append(args, TN_LIST(tn_full(TN_F32, TN_DIMS(30000), id + 1)));
+        assert_value(results_of(tn_jit(FN(callbacks[i]), TN_OPTIONS(tn_jit_options, .donate = TN_INTS(0))), args),
+                     copies(3, tn_full(TN_F32, TN_DIMS(30000), i ? 54 : 6)), 0);
+    }
+}
+
 TEST(a_fault_of_the_transport_is_an_error_in_any_round) {
     for (int round = 1; round <= 3; round++) {
         run_with_fault(FN(stray), copies(2, TN_LIST(tn_static_int(SUMS), tn_ones(TN_F32, TN_DIMS(20000)))), round);
@@ -391,6 +426,8 @@ int main(void) {
         cmocka_unit_test(collectives_are_written_and_read_as_stablehlo),
         cmocka_unit_test(collectives_are_called_by_name),
         cmocka_unit_test(replicas_that_differ_all_get_an_error),
+        cmocka_unit_test(a_missed_collective_does_not_pair_with_the_next),
+        cmocka_unit_test(a_sum_can_replace_a_loops_state_or_a_donated_argument),
         cmocka_unit_test(a_fault_of_the_transport_is_an_error_in_any_round),
         cmocka_unit_test(membership_ends_with_its_scope),
         cmocka_unit_test(bad_requests_are_refused),

@@ -71,6 +71,22 @@ TEST(replicas_take_the_steps_of_one_with_the_whole_batch) {
     assert_value(together, alone, 1e-6);
 }
 
+TEST(replicas_run_on_the_devices_of_a_plugin) {
+    tn_scope scope = tn_open();
+    bool has_two = tn_set_device("xla:1") == TN_OK;
+    tn_close(scope);
+    if (!has_two) skip();
+    tn_function function =
+        tn_replicate_with(FN(share_of_total), OPTIONS(.jit = TN_OPTIONS(tn_jit_options, .backend = TN_BACKEND_XLA)));
+    assert_value(tn_call(function, F32S(TN_DIMS(2), 1, 3)), F32S(TN_DIMS(2), 0.25f, 0.75f), 0);
+    tn_jit_stats stats = {sizeof stats};
+    assert_int_equal(tn_jit_stats_of(function, &stats), TN_OK);
+    assert_int_equal(stats.backend, TN_BACKEND_XLA);
+    function =
+        tn_replicate_with(FN(share_of_total), OPTIONS(.count = 2, .devices = (const char *[]){"xla:1", "cpu:0"}));
+    assert_value(tn_call(function, F32S(TN_DIMS(2), 1, 3)), F32S(TN_DIMS(2), 0.25f, 0.75f), 0);
+}
+
 static pthread_t caller;
 
 CALLBACK(look_around) {
@@ -253,6 +269,7 @@ int main(void) {
         cmocka_unit_test(each_replica_gets_its_row_and_the_results_are_stacked),
         cmocka_unit_test(axes_say_what_is_split_and_what_is_stacked),
         cmocka_unit_test(replicas_take_the_steps_of_one_with_the_whole_batch),
+        cmocka_unit_test(replicas_run_on_the_devices_of_a_plugin),
         cmocka_unit_test(host_callbacks_run_on_the_calling_thread_as_their_replica),
         cmocka_unit_test(each_replica_has_its_own_queues_in_a_feed),
         cmocka_unit_test(a_wait_that_cannot_end_is_an_error_and_the_function_works_again),
