@@ -139,7 +139,7 @@ docs: symbols
 
 ##   lint, format       checks format and static analysis; rewrites the C files
 lint:
-	$(call need,libcmocka-dev clang-format clang-tidy python3-venv)
+	$(call need,libcmocka-dev clang-format clang-tidy python3-venv libopenmpi-dev)
 	$(call configure,ON,ON)
 	sh scripts/lint.sh "$(BUILD)" $(JOBS)
 

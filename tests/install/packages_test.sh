@@ -9,10 +9,12 @@ echo "The tarball"
 mkdir tarball
 tar -xf "$packages"/tenon-[0-9]*.tar.gz -C tarball --strip-components 1
 test "$(cat tarball/lib*/libtenon.so | wc -c)" -lt 3000000
+if find tarball/lib* tarball/include | grep -i 'mpi[._t]'; then exit 1; fi
 use_tree "$work/tarball"
 
 echo "The .deb"
-dpkg-deb --extract "$packages"/tenon_*.deb deb
+for package in "$packages"/*.deb; do dpkg-deb --extract "$package" deb; done
+dpkg-deb --field "$packages"/tenon_*.deb Recommends | grep gcc
 dpkg-deb --field "$packages"/tenon_*.deb Depends | grep libzip | grep -v mpi
 use_tree "$work/deb/usr"
 

@@ -64,10 +64,22 @@ use_examples() {
     test -x examples/gpt2
 }
 
+use_mpi() {
+    cat >job.c <<'END'
+#include <tenon/mpi.h>
+int main(void) { return tn_mpi_join() || tn_replica_count() != 1; }
+END
+    ${CC:-cc} -o job job.c $(PKG_CONFIG_PATH=$(dirname "$(find "$1" -name tenon.pc)") pkg-config --cflags --libs tenon-mpi)
+    # shellcheck source=tests/mpi/settings.sh
+    (. "$here/../mpi/settings.sh" && ranks 1 ./job)
+    readelf --dynamic examples/data_parallel | grep -q libtenon_mpi
+}
+
 # Uses the installed tree at $1 in every way.
 use_tree() {
     "$1/bin/tenon" --version
     use_with_pkg_config "$1"
     use_with_find_package "$1"
     use_examples "$1"
+    if [ -e "$1/include/tenon/mpi.h" ]; then use_mpi "$1"; fi
 }
