@@ -1,14 +1,14 @@
-/* Loops that count. */
+/* What the compiler makes of loops that count. */
 #ifndef TENON_COMPILE_GRAPH_COUNTER_H
 #define TENON_COMPILE_GRAPH_COUNTER_H
 
-#include "ir/graph.h"
+#include "ir/counting.h"
 
-/* For a `while` that runs for as long as a counter, which each turn adds 1 to, is below a constant: the counter's
- * position among the operands, with that constant in `limit`. Else -1. */
-int loop_counter(const Op *loop, int64_t *limit);
+/* Counts a `while` whose operands start as `literals`, any of which may be NULL. The length is -1 if it does not
+ * count. False only on failure. */
+bool loop_count(Counting *counting, const Op *loop, const Tensor *const *literals, Arena *arena);
 
-/* Whether the loop replaces every element of that operand, a step in each turn, and never reads one. */
-bool loop_overwrites(const Node *loop, int operand);
+/* By result: whether the loop replaces its every element, a step in each turn, and never reads one. NULL on failure. */
+const bool *loop_overwrites(const Node *loop, Arena *arena);
 
 #endif

@@ -18,12 +18,17 @@ static const Var *next_value(const WhileLoop *loop, int operand) {
     return loop->body->results.at[operand - loop->constant_count];
 }
 
-/* The number of turns, where a counter goes up by a constant from a constant to a constant; else -1. */
-static int64_t turn_count(const WhileLoop *loop) {
-    int64_t limit, span;
-    int counter = loop_counter(&loop->node->op, &limit);
-    const Tensor *start = counter < 0 ? NULL : value_splat(loop->operands[counter]);
-    return !start || __builtin_sub_overflow(limit, tensor_int(start, 0), &span) ? -1 : max_of(span, 0);
+/* `*turns` is -1 if the loop does not count. */
+static bool count_turns(const WhileLoop *loop, int64_t *turns) {
+    Arena arena = {0};
+    Counting counting;
+    const Tensor **literals = ARENA_ARRAY(&arena, const Tensor *, loop->node->operand_count);
+    for (int i = 0; literals && i < loop->node->operand_count; i++)
+        if (!loop->node->operands[i]->shape.rank) literals[i] = value_splat(loop->operands[i]);
+    bool counted = literals && loop_count(&counting, &loop->node->op, literals, &arena);
+    if (counted) *turns = counting.length;
+    arena_free(&arena);
+    return counted;
 }
 
 /* Unrolling pays where the turns can then fuse with each other. */
@@ -244,6 +249,7 @@ tn_value optimize_loops(const Node *node, const tn_value *operands, void *pass) 
     if (node->op.prim == PRIM_CASE) return rewrite_regions(node, operands, pass);
     if (node->op.prim != PRIM_WHILE) return bind_op(&node->op, node->operand_count, operands);
     WhileLoop loop = {node, pass, operands, node->op.regions[0], node->op.regions[1], (int)node->op.constant_count};
-    int64_t turns = turn_count(&loop);
+    int64_t turns;
+    if (!count_turns(&loop, &turns)) return value_failed();
     return should_unroll(&loop, turns) ? unroll(&loop, turns) : tighten(&loop);
 }

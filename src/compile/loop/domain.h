@@ -31,6 +31,6 @@ bool windows_tile(const Node *node);
 
 /* The product of the sizes of the axes whose kind has its bit in `kinds`. */
 int64_t domain_size(const Domain *domain, unsigned kinds);
-enum { KINDS_REDUCED = 1 << AXIS_REDUCED, KINDS_UNROLLED = 1 << AXIS_UNROLLED, KINDS_LOOPED = KINDS_UNROLLED - 1 };
+enum { KINDS_REDUCED = 1 << AXIS_REDUCED, KINDS_ALL = 2 * KINDS_REDUCED - 1 };
 
 #endif

@@ -10,8 +10,7 @@ enum { MAX_LOOPS = 64, MAX_COPIES = 8 };
 typedef enum {
     AXIS_PARALLEL, /* its turns are independent */
     AXIS_ORDERED,  /* its turns may update the same element */
-    AXIS_REDUCED,  /* accumulators run along it */
-    AXIS_UNROLLED  /* a short parallel axis, spelt out; never a loop */
+    AXIS_REDUCED   /* accumulators run along it */
 } AxisKind;
 
 typedef struct {

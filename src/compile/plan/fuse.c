@@ -38,9 +38,8 @@ static bool same_loops(const Domain *a, const Domain *b) {
 
 /* Adapts the statement and the fusion's domain to each other, if they can be. */
 static bool fit(Fusion *fusion, Statement *statement, const Domain *own) {
-    int64_t all = domain_size(&fusion->domain, KINDS_LOOPED),
-            parallel = domain_size(&fusion->domain, 1 << AXIS_PARALLEL);
-    int64_t count = domain_size(own, KINDS_LOOPED);
+    int64_t all = domain_size(&fusion->domain, KINDS_ALL), parallel = domain_size(&fusion->domain, 1 << AXIS_PARALLEL);
+    int64_t count = domain_size(own, KINDS_ALL);
     if (statement->kind == WRITE_UNROLLED) return parallel == 1;
     if (statement->kind == WRITE_EACH) {
         if (count != all) statement->kind = WRITE_AFTER;
@@ -108,7 +107,7 @@ static void each_large_input(const Newcomer *newcomer, void (*visit)(Buffer *buf
             if (load->kind != EXPR_LOAD || !load->is_live) continue;
             Buffer *buffer = &newcomer->schedule->plan->buffers.at[load->number];
             int64_t elements = buffer->bytes / dtypes[load->dtype].bytes,
-                    turns = domain_size(&newcomer->domain, KINDS_LOOPED);
+                    turns = domain_size(&newcomer->domain, KINDS_ALL);
             if (elements >= turns / 2 && (turns == 1 || turns >= elements / MAX_STREAMS)) visit(buffer, data);
         }
     }

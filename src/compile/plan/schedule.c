@@ -99,10 +99,11 @@ static bool fill_loop(Schedule *schedule, const Node *node, Step *loop, int *buf
     Plan *plan = schedule->plan;
     Preheader preheader = {schedule->block, plan->buffers.count};
     int *state = buffers + node->op.constant_count, condition;
+    const bool *is_blank = loop_overwrites(node, &schedule->arena);
+    if (!is_blank) return false;
     for (int i = 0; i < node->result_count; i++) {
         /* A stack of results that the loop fills needs no first value, which a copy from nothing stands for. */
-        bool is_blank = loop_overwrites(node, (int)node->op.constant_count + i);
-        int first = is_blank ? plan_add_buffer(plan, HOME_WORKSPACE, TN_BOOL, 0) : state[i];
+        int first = is_blank[i] ? plan_add_buffer(plan, HOME_WORKSPACE, TN_BOOL, 0) : state[i];
         state[i] = schedule_new_buffer(schedule, &node->results[i]);
         if (!plan_add_copy(plan, schedule->block, first, state[i])) return false;
         plan->buffers.at[state[i]].state_of = loop;
