@@ -1,7 +1,6 @@
 /* Widens the accumulation of 16-bit floats, makes a window's padding explicit, and splits long reductions in stages,
  * which keeps sums accurate and gives threads and vector lanes something to share. */
 #include "compile/graph/lower.h"
-#include "ir/region.h"
 
 /* The most terms in one stage. Along the last axis they spread over at least 8 accumulators. */
 enum { MAX_ROW_TERMS = 2048, MAX_COLUMN_TERMS = 256, ENOUGH_RESULTS = 64, WORTH_SHARING = 1 << 14, MAX_OPERANDS = 8 };
@@ -99,7 +98,7 @@ static tn_value reduce_in_stages(const Op *op, int count, const tn_value *operan
         longest = MAX_STREAMED_ROWS;
     bool rounds = dtype_is(shape->dtype, CLASS_INEXACT) && prim == PRIM_ADD;
     bool starves = shape_count(shape) >= WORTH_SHARING && (shape_count(shape) / terms < ENOUGH_RESULTS || trailing > 1);
-    bool associates = prim == PRIM_COUNT ? region_is_elementwise(op->regions[0]) : prim_commutes(prim);
+    bool associates = prim == PRIM_COUNT || prim_commutes(prim);
     if (terms <= longest || !(rounds || starves) || !associates) return bind_op(op, count, operands);
     int first = op->axes.count - 1;
     while (shape->dims[op->axes.at[first]] <= longest) longest /= shape->dims[op->axes.at[first--]];

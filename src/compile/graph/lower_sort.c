@@ -79,7 +79,6 @@ tn_value lower_sort(const Node *node, const tn_value *operands) {
     const Graph *comparator = node->op.regions[0];
     const Shape *shape = &node->results->shape;
     int count = node->operand_count, axis = (int)node->op.axis, last = shape->rank - 1;
-    if (!region_is_elementwise(comparator) || shape->dims[axis] > INT32_MAX) return (tn_value){0};
     tn_value *rows = SCOPE_ARRAY(tn_value, count + 1), positions;
     if (!rows) return value_failed();
     for (int i = 0; i < count; i++)
@@ -96,7 +95,6 @@ tn_value lower_sort(const Node *node, const tn_value *operands) {
 }
 
 tn_value lower_top_k(const Node *node, const tn_value *operands) {
-    if (dtype_is(node->operands[0]->shape.dtype, CLASS_COMPLEX)) return (tn_value){0};
     tn_value positions = largest_positions(unsigned_key(operands[0]), node->op.k);
     return TN_LIST(take_along_last(operands[0], positions), positions);
 }

@@ -170,14 +170,19 @@ Graph *rewrite_graph(const Graph *graph, const Pass *pass) {
     return staged ? staged->graph : NULL;
 }
 
+bool rewrite_regions_of(Op *op, const Pass *pass) {
+    if (!op->region_count) return true;
+    Graph **regions = SCOPE_ARRAY(Graph *, op->region_count);
+    if (!regions) return false;
+    for (int i = 0; i < op->region_count; i++) {
+        bool is_final = graph_binary_prim(op->regions[i]) != PRIM_COUNT;
+        if (!(regions[i] = is_final ? op->regions[i] : rewrite_graph(op->regions[i], pass))) return false;
+    }
+    op->regions = regions;
+    return true;
+}
+
 tn_value rewrite_regions(const Node *node, const tn_value *operands, const Pass *pass) {
     Op op = node->op;
-    Graph **regions = op.region_count ? SCOPE_ARRAY(Graph *, op.region_count) : NULL;
-    for (int i = 0; i < op.region_count; i++) {
-        if (!regions) return value_failed();
-        bool is_final = graph_binary_prim(op.regions[i]) != PRIM_COUNT;
-        if (!(regions[i] = is_final ? op.regions[i] : rewrite_graph(op.regions[i], pass))) return value_failed();
-    }
-    op.regions = regions;
-    return bind_op(&op, node->operand_count, operands);
+    return rewrite_regions_of(&op, pass) ? bind_op(&op, node->operand_count, operands) : value_failed();
 }

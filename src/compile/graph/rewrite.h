@@ -17,6 +17,8 @@ typedef struct {
 
 /* The new graph belongs to the innermost scope. */
 Graph *rewrite_graph(const Graph *graph, const Pass *pass);
+/* Replaces the operation's regions with what the pass makes of them. */
+bool rewrite_regions_of(Op *op, const Pass *pass);
 /* Binds a node as it is, apart from its regions, which go through the pass. */
 tn_value rewrite_regions(const Node *node, const tn_value *operands, const Pass *pass);
 /* Traces and simplifies a callback on parameters shaped like `like`. It may use values of the graphs around it. */

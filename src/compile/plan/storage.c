@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "ir/region.h"
 #include "kernels/contract.h"
 
 enum {
@@ -37,12 +36,6 @@ typedef struct {
 } Analysis;
 
 static const Node many;
-
-static bool regions_are_elementwise(const Node *node) {
-    for (int i = 0; i < node->op.region_count; i++)
-        if (!region_is_elementwise(node->op.regions[i])) return false;
-    return node->result_count <= MAX_REDUCED_TOGETHER;
-}
 
 static int64_t term_count(const Node *node) {
     Domain domain;
@@ -113,18 +106,17 @@ static Role role_of(const Analysis *analysis, const Node *node) {
     const Op *op = &node->op;
     if (op->prim == PRIM_CONSTANT || has_no_elements(node)) return ROLE_LITERAL;
     if (op->prim == PRIM_WHILE || op->prim == PRIM_CASE) return ROLE_CONTROL;
-    if (op->hook || op_has_effects(op) || !regions_are_elementwise(node)) return ROLE_HOST;
+    if (op->hook || op_has_effects(op)) return ROLE_HOST;
     if (node_reduces(node)) return role_of_reduction(analysis, node);
     switch (op->prim) {
     case PRIM_BARRIER: return ROLE_ALIAS;
     case PRIM_BITCAST: return node->results->shape.rank == node->operands[0]->shape.rank ? ROLE_ELEMENT : ROLE_ALIAS;
     case PRIM_DYNAMIC_UPDATE_SLICE: return role_of_update(node);
     case PRIM_PAD: return ints_all(op->pad.interior, 0) ? ROLE_ELEMENT : ROLE_UPDATE;
-    case PRIM_SCATTER: return ROLE_UPDATE;
-    case PRIM_SELECT_AND_SCATTER: return ints_product(op->window.dims) <= MAX_SELECT_WINDOW ? ROLE_UPDATE : ROLE_HOST;
-    case PRIM_MAP: return node->operand_count <= MAX_REDUCED_TOGETHER ? ROLE_ELEMENT : ROLE_HOST;
-    case PRIM_SORT: return node->results->shape.dims[op->axis] <= INT32_MAX ? ROLE_LIBRARY : ROLE_HOST;
-    case PRIM_TOP_K: return node->results->uses ? ROLE_HOST : ROLE_LIBRARY;
+    case PRIM_SCATTER:
+    case PRIM_SELECT_AND_SCATTER: return ROLE_UPDATE;
+    case PRIM_SORT:
+    case PRIM_TOP_K:
     case PRIM_FFT:
     case PRIM_CHOLESKY:
     case PRIM_LU:
