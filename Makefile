@@ -178,6 +178,11 @@ bench-replicas:
 	$(compile) --target data_parallel fashion_mnist
 	python3 -B -m bench.data_parallel "$(BUILD)" $(ARGS)
 
+##   bench-standalone   times standalone C beside the JIT; ARGS names a folder that bench-jax's --keep filled
+bench-standalone: bench-programs
+	$(call need,clang)
+	python3 -B -m bench.standalone "$(BUILD)" $(ARGS)
+
 ##   bench-startup      times a short program from start to exit, beside importing JAX
 bench-startup: bench-programs jax-venv
 	$(call python,$(JAX_VENV)) bench.startup "$(BUILD)" $(ARGS)
@@ -189,7 +194,7 @@ bench-checkpoints: all checkpoints-venv
 bench-programs:
 	$(call need)
 	$(call configure,OFF,ON)
-	$(compile) --target bench_measure bench_compile bench_short_program tenon_cli
+	$(compile) --target bench_measure bench_compile bench_short_program bench_standalone tenon_cli
 
 jax-venv:
 	$(call venv,$(JAX_VENV),--requirement checks/requirements.txt)

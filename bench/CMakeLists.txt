@@ -8,6 +8,9 @@ target_link_libraries(bench_compile PRIVATE Tenon::tenon)
 add_executable(bench_short_program short_program.c)
 target_link_libraries(bench_short_program PRIVATE Tenon::tenon)
 
+add_executable(bench_standalone standalone.c)
+target_link_libraries(bench_standalone PRIVATE Tenon::tenon m ${CMAKE_DL_LIBS})
+
 # The limits are those of the machine that builds and runs the benchmark.
 include(CheckCCompilerFlag)
 check_c_compiler_flag(-march=native HAS_MARCH_NATIVE)

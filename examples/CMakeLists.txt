@@ -1,5 +1,7 @@
 # Each NAME.c, and each folder NAME with a main.c, is one program. The folder's other files form the library
 # NAME_parts. NAME_packages lists the pkg-config packages that a program needs, and NAME_libraries other targets.
+# NAME_models lists StableHLO files of its folder to turn into C; such a program does not link Tenon.
+set(controller_models controller cost_gradient)
 set(fashion_mnist_packages zlib)
 set(gpt2_packages jansson libpcre2-8)
 
@@ -32,6 +34,9 @@ add_custom_target(examples)
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c */main.c)
 foreach(program ${programs})
   string(REGEX REPLACE "(/main)?\\.c$" "" name ${program})
+  if(${name}_models AND CMAKE_CROSSCOMPILING)
+    continue() # the tenon program cannot run here
+  endif()
   set(libraries example_settings ${${name}_libraries})
   if(${name}_packages)
     pkg_check_modules(${name}_pc ${packages_are} IMPORTED_TARGET ${${name}_packages})
@@ -43,6 +48,16 @@ foreach(program ${programs})
   endif()
   add_executable(${name} ${program})
   add_dependencies(examples ${name})
+
+  foreach(model ${${name}_models})
+    set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name}_models)
+    set(text ${CMAKE_CURRENT_SOURCE_DIR}/${name}/${model}.mlir)
+    add_custom_command(OUTPUT ${folder}/${model}.c ${folder}/${model}.h DEPENDS ${text} Tenon::cli
+                       COMMAND Tenon::cli compile ${text} --name ${model} -o ${folder} VERBATIM)
+    target_sources(${name} PRIVATE ${folder}/${model}.c)
+    target_include_directories(${name} PRIVATE ${folder})
+    set(libraries m)
+  endforeach()
 
   file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.c)
   list(REMOVE_ITEM parts ${program})

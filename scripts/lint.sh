@@ -31,5 +31,7 @@ for_files '*.py' printf '%s\0' | grep -zv '^\./tests/' | xargs -0 -r "$tools/bin
 # The xla back end's sources need the header that `make xla` fetches.
 skipped='^\./src/device/xla/pjrt/'
 if grep -q /src/device/xla/pjrt/ "$build/compile_commands.json"; then skipped='^$'; fi
+# This example includes headers that the build writes.
+test -f "$build/examples/controller" || skipped="$skipped\|^\./examples/controller/"
 for_files '*.c' printf '%s\0' | grep -zv "$skipped" |
     xargs -0 -r -n 1 -P "$jobs" clang-tidy --quiet -p "$build" --extra-arg=-fno-caret-diagnostics

@@ -30,26 +30,18 @@ static const char settings[] =
     "#define TNK_API static\n"
     "#define TNK_LINKAGE static\n";
 
-/* What is usual in code that a program wrote: kernels share one signature, and constants take the place of variables.
- * The first two let each compiler pass over the other's names. */
-static const char *const silenced[] = {"pragmas",
-                                       "unknown-warning-option",
-                                       "unused-function",
-                                       "unused-parameter",
-                                       "unused-variable",
-                                       "unused-const-variable",
-                                       "unused-but-set-variable",
-                                       "missing-field-initializers",
-                                       "overlength-strings",
-                                       "type-limits",
-                                       "tautological-compare",
-                                       "psabi"};
+/* Warnings of what is meant in code that a program wrote: kernels share one signature, constants take the place of
+ * variables, and stores narrow. The first two let each compiler pass over the other's names. */
+static const char silenced[] =
+    "pragmas unknown-warning-option unused-function unused-parameter unused-variable "
+    "unused-const-variable unused-but-set-variable missing-field-initializers overlength-strings type-limits "
+    "tautological-compare psabi conversion sign-conversion double-promotion float-equal cast-qual cast-align shadow ";
 
 static void write_preamble(Text *text, const Model *model) {
     text_printf(text, "/* Written by Tenon " TENON_VERSION ". %s.h says how to call it. */\n#include \"%s.h\"\n\n%s",
                 model->name, model->name, requirements);
-    for (int i = 0; i < COUNT_OF(silenced); i++)
-        text_printf(text, "#pragma GCC diagnostic ignored \"-W%s\"\n", silenced[i]);
+    for (const char *word = silenced; *word; word = strchr(word, ' ') + 1)
+        text_printf(text, "#pragma GCC diagnostic ignored \"-W%.*s\"\n", (int)strcspn(word, " "), word);
     text_printf(text, "\n%s#define TNK_MOST_LANES %d\n\n", settings,
                 model->plans[model->plan_count - 1]->target.vector_bytes / 4);
 }
