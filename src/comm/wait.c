@@ -64,8 +64,8 @@ static void sleep_through(const Wait *wait) {
         if (wait->circle) notice_deadlock(wait->circle);
         wake_sleepers();
         if (can_wake(wait)) break;
-        outcome = wait->seconds ? pthread_cond_clockwait(&self.wake, &lock, CLOCK_MONOTONIC, &deadline)
-                                : pthread_cond_wait(&self.wake, &lock);
+        outcome = wait->seconds > 0 ? pthread_cond_clockwait(&self.wake, &lock, CLOCK_MONOTONIC, &deadline)
+                                    : pthread_cond_wait(&self.wake, &lock);
     }
     Sleeper **link = &sleepers;
     while (*link != &self) link = &(*link)->next;

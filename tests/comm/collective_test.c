@@ -10,10 +10,10 @@ enum { MOST = 5 };
 
 typedef struct {
     int id, count, messages, rounds_until_fault;
-    bool is_destroyed;
     tn_function function;
     tn_value args, result;
     tn_status leaving;
+    bool is_destroyed;
 } Peer;
 
 static Peer peers[MOST];

@@ -13,7 +13,9 @@ from pathlib import Path
 def write():
     generator = random.Random(1)
     for part in ("train", "t10k"):
-        Path(f"{part}-images-idx3-ubyte").write_bytes(struct.pack(">4I", 0x803, 16, 28, 28) + generator.randbytes(16 * 784))
+        Path(f"{part}-images-idx3-ubyte").write_bytes(
+            struct.pack(">4I", 0x803, 16, 28, 28) + generator.randbytes(16 * 784)
+        )
         Path(f"{part}-labels-idx1-ubyte").write_bytes(struct.pack(">2I", 0x801, 16) + bytes(i % 10 for i in range(16)))
 
 
@@ -22,7 +24,11 @@ def parameters(path):
     (length,) = struct.unpack_from("<Q", data)
     body = data[8 + length :]
     entries = json.loads(data[8 : 8 + length]).items()
-    return {name: array.array("f", body[slice(*entry["data_offsets"])]) for name, entry in entries if name.startswith("params")}
+    return {
+        name: array.array("f", body[slice(*entry["data_offsets"])])
+        for name, entry in entries
+        if name.startswith("params")
+    }
 
 
 def compare(expected_path, actual_path):
