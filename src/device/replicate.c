@@ -198,14 +198,15 @@ static tn_value bind_team(const Replicated *self, const Staged *staged, const De
     for (int i = 0; i < leaves.count; i++) call->is_mapped[i] = in_axes[i] != TN_NOT_MAPPED;
     for (int i = 0; i < results.count; i++) is_stacked[i] = out_axes[i] != TN_NOT_MAPPED;
     Values inputs = JOIN(leaves, values_of(OPERATION, value_share(staged->captures)));
-    Values given =
-        values_of(OPERATION, bind_giving((Op){.prim = PRIM_HOST_CALL, .name = OPERATION, .hook = &call->hook},
-                                         values_list(for_replicas(inputs, call->is_mapped, devices->count, in_axes)),
-                                         values_list(for_replicas(results, is_stacked, devices->count, NULL))));
+    tn_value operands = values_list(for_replicas(inputs, call->is_mapped, devices->count, in_axes));
+    tn_value specs = values_list(for_replicas(results, is_stacked, devices->count, NULL));
+    Op op = {.prim = PRIM_HOST_CALL, .name = OPERATION, .hook = &call->hook};
+    Values given = values_of(OPERATION, bind_giving(op, operands, specs));
     if (!given.at) return value_failed();
-    for (int i = 0; i < results.count; i++)
-        results.at[i] =
-            is_stacked[i] ? stack(values_take(&given, devices->count), out_axes[i]) : values_take(&given, 1).at[0];
+    for (int i = 0; i < results.count; i++) {
+        Values parts = values_take(&given, is_stacked[i] ? devices->count : 1);
+        results.at[i] = is_stacked[i] ? stack(parts, out_axes[i]) : parts.at[0];
+    }
     return tn_rebuild(like, values_list(results));
 }
 

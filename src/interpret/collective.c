@@ -59,26 +59,35 @@ static bool find_group(Collective *self) {
     return true;
 }
 
-static bool agree(const Collective *self) {
+static uint64_t hash_intent(const Collective *self) {
     const Op *op = self->op;
     tn_ints groups = op->collective.groups;
     int64_t facts[] = {op->prim, op->collective.axis, self->size, self->reducer};
-    Intent intent = {hash_bytes(hash_bytes(0, facts, sizeof facts), groups.at, groups.count * sizeof *groups.at)};
-    if (op->region_count && self->reducer == PRIM_COUNT)
-        intent.hash = hash_int(intent.hash, (int64_t)op->regions[0]->hash);
-    int64_t elements = 0;
+    uint64_t hash = hash_bytes(hash_bytes(0, facts, sizeof facts), groups.at, groups.count * sizeof *groups.at);
+    if (self->reducer == PRIM_COUNT) hash = hash_int(hash, (int64_t)op->regions[0]->hash);
     for (int i = 0; i < self->count; i++) {
         const Shape *shape = self->operands[i].shape;
-        intent.hash = hash_bytes(intent.hash + shape->dtype, shape->dims, shape->rank * sizeof *shape->dims);
-        elements += shape_count(shape);
+        hash = hash_bytes(hash_int(hash, shape->dtype), shape->dims, shape->rank * sizeof *shape->dims);
     }
-    Phrase way = !op->region_count
-                     ? phrase_of("along axis %d", (int)op->collective.axis)
-                     : phrase_of("with %s", self->reducer < PRIM_COUNT ? prims[self->reducer].name : "a function");
-    Phrase more = phrase_of(" and %d more (%lld elements)", self->count - 1, (long long)elements);
-    snprintf(intent.words, sizeof intent.words, "is at %s of %.80s%.50s %.30s%s%.50s", name_of(self),
-             SHAPE_TEXT(self->operands->shape), self->count > 1 ? more.text : "", way.text,
-             groups.count ? " in groups " : "", groups.count ? INTS_TEXT(groups) : "");
+    return hash;
+}
+
+static Phrase operands_phrase(const Collective *self) {
+    long long elements = 0;
+    for (int i = 0; i < self->count; i++) elements += shape_count(self->operands[i].shape);
+    Phrase first = shape_phrase(self->operands->shape);
+    return self->count == 1 ? first
+                            : phrase_of("%.80s and %d more (%lld elements)", first.text, self->count - 1, elements);
+}
+
+static bool agree(const Collective *self) {
+    tn_ints groups = self->op->collective.groups;
+    Phrase way = phrase_of("with %s", self->reducer < PRIM_COUNT ? prims[self->reducer].name : "a function");
+    if (self->op->prim == PRIM_ALL_GATHER) way = phrase_of("along axis %d", (int)self->op->collective.axis);
+    Intent intent = {hash_intent(self)};
+    snprintf(intent.words, sizeof intent.words, "is at %s of %.130s %.30s%s%.50s", name_of(self),
+             operands_phrase(self).text, way.text, groups.count ? " in groups " : "",
+             groups.count ? INTS_TEXT(groups) : "");
     return replica_agree(self->replica, name_of(self), &intent);
 }
 

@@ -1,6 +1,8 @@
 /* The public collectives, and joining replicas through a transport. */
 #include "op/collective.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <tenon/tensor.h>
 
 #include "comm/replica.h"
@@ -71,6 +73,24 @@ static tn_value finish(tn_scope scope, tn_value result) {
     return tn_close_with(scope, result);
 }
 
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const tn_member *)a)->name, ((const tn_member *)b)->name);
+}
+
+/* Members match by name, in whatever order each replica has them. */
+static tn_value sorted_by_name(tn_value value) {
+    int count = tn_length(value);
+    if (count < 1) return value;
+    Values members = values_of("collective", value);
+    tn_member *named = members.at ? SCOPE_ARRAY(tn_member, count) : NULL;
+    if (!named) return value_failed();
+    for (int i = 0; i < count; i++)
+        named[i] = (tn_member){tn_name_at(value, i), members.at[i] = sorted_by_name(members.at[i])};
+    if (!named->name) return values_list(members);
+    qsort(named, (size_t)count, sizeof *named, compare_names);
+    return tn_group(count, named);
+}
+
 /* Replaces the leaves that have the type of the one at `first`, and marks them as done. */
 static bool reduce_one_type(const Request *request, Values leaves, int first, bool *is_done) {
     tn_dtype dtype = tn_dtype_of(leaves.at[first]);
@@ -91,13 +111,14 @@ static bool reduce_one_type(const Request *request, Values leaves, int first, bo
 }
 
 static tn_value reduce_members(const Request *request, tn_value value) {
-    Values leaves = values_of_leaves(op_strong_members(request->operation, value));
+    tn_value sorted = op_strong_members(request->operation, sorted_by_name(value));
+    Values leaves = values_of_leaves(sorted);
     bool *is_done = leaves.at ? SCOPE_ARRAY(bool, leaves.count) : NULL;
     if (!is_done) return value_failed();
     for (int i = 0; i < leaves.count; i++)
         if (!value_object(leaves.at[i]) || (!is_done[i] && !reduce_one_type(request, leaves, i, is_done)))
             return value_failed();
-    return tn_rebuild(value, values_list(leaves));
+    return tree_align(request->operation, tn_rebuild(sorted, values_list(leaves)), value);
 }
 
 static tn_value reduce_in_scope(Request request, tn_value value, const tn_collective_options *options) {
@@ -152,7 +173,8 @@ tn_value tn_all_gather_with(tn_value value, int axis, const tn_collective_option
     Request request = {"tn_all_gather", {.axis = axis}};
     tn_scope scope = tn_open();
     if (!read_options(&request, options, true)) return finish(scope, value_failed());
-    return finish(scope, tree_map(request.operation, 1, &value, gather_leaf, &request));
+    tn_value sorted = sorted_by_name(value), gathered = tree_map(request.operation, 1, &sorted, gather_leaf, &request);
+    return finish(scope, tree_align(request.operation, gathered, value));
 }
 
 tn_value tn_all_gather(tn_value value, int axis) { return tn_all_gather_with(value, axis, NULL); }

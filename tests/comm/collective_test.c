@@ -139,6 +139,22 @@ TEST(sums_have_the_bits_of_adding_in_order_whatever_their_size) {
     }
 }
 
+CALLBACK(sum_and_gather) { return TN_LIST(tn_cross_replica_sum(args), tn_all_gather(args, 0)); }
+
+static tn_value in_order(bool backward, tn_value a, tn_value b) {
+    return TN_LIST(backward ? TN_GROUP({"b", b}, {"a", a}) : TN_GROUP({"a", a}, {"b", b}));
+}
+
+TEST(members_match_by_name_between_replicas) {
+    tn_value args = TN_LIST(), expected = TN_LIST();
+    for (int id = 0; id < 2; id++) {
+        args = tn_append(args, in_order(id, I32S(TN_DIMS(1), 1 + id), I32S(TN_DIMS(1), 10 + id)));
+        expected = tn_append(expected, TN_LIST(in_order(id, I32S(TN_DIMS(1), 3), I32S(TN_DIMS(1), 21)),
+                                               in_order(id, I32S(TN_DIMS(2), 1, 2), I32S(TN_DIMS(2), 10, 11))));
+    }
+    assert_replicas_give(FN(sum_and_gather), args, expected);
+}
+
 TEST(many_small_tensors_share_a_message) {
     run_with_fault(FN(sum), copies(2, copies(100, F32S(TN_DIMS(2), 1, 2))), 0);
     assert_value(peers[1].result, copies(100, F32S(TN_DIMS(2), 2, 4)), 0);
@@ -238,8 +254,6 @@ TEST(loops_hold_collectives_and_their_gradients) {
     assert_replicas_give(tn_grad(FN(grow)), args, copies(2, F32(17496)));
     assert_replicas_give(tn_grad(FN(grow_thrice)), args, copies(2, F32(17496)));
 }
-
-CALLBACK(sum_and_gather) { return TN_LIST(tn_cross_replica_sum(args), tn_all_gather(args, 0)); }
 
 TEST(a_batch_of_collectives_is_one_collective) {
     tn_value args = TN_LIST(I32S(TN_DIMS(2, 1), 1, 2), I32S(TN_DIMS(2, 1), 10, 20));
@@ -413,6 +427,7 @@ int main(void) {
         cmocka_unit_test(a_jitted_function_is_traced_for_each_count),
         cmocka_unit_test(members_of_every_kind_are_summed),
         cmocka_unit_test(sums_have_the_bits_of_adding_in_order_whatever_their_size),
+        cmocka_unit_test(members_match_by_name_between_replicas),
         cmocka_unit_test(many_small_tensors_share_a_message),
         cmocka_unit_test(sixteen_bit_floats_accumulate_in_f32),
         cmocka_unit_test(a_reducer_meets_the_replicas_in_order),
