@@ -19,7 +19,7 @@ TN_API tn_value tn_gelu(tn_value x);
 TN_API tn_value tn_gelu_tanh(tn_value x);
 /* tn_logistic, under the name that networks know it by. */
 TN_API tn_value tn_sigmoid(tn_value x);
-/* x * logistic(x), also called swish. */
+/* x * sigmoid(x), also called swish. */
 TN_API tn_value tn_silu(tn_value x);
 /* ln(1 + e^x) and ln(logistic(x)), without overflow. */
 TN_API tn_value tn_softplus(tn_value x);

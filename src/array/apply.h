@@ -4,8 +4,6 @@
 
 #include "array/promote.h"
 
-enum { MAX_ELEMENTWISE_OPERANDS = 3 };
-
 /* Gets tensors that broadcast together and have one type, perhaps weak. It runs in a scope of its own. */
 typedef tn_value Formula(const tn_value *x, const void *data);
 

@@ -17,19 +17,11 @@ tn_value compose_end(const char *operation, tn_scope scope, tn_value result) {
     return tn_close_with(scope, value_failed());
 }
 
-static bool count_from_start(int *axis, int rank) {
-    if (*axis < -rank || *axis >= rank) return false;
-    if (*axis < 0) *axis += rank;
-    return true;
-}
-
-bool axis_resolve(const Shape *shape, int *axis) {
-    return count_from_start(axis, shape->rank) || fail_argument("%s has no axis %d", SHAPE_TEXT(shape), *axis);
-}
-
 bool new_axis_resolve(const Shape *shape, int *axis) {
-    return count_from_start(axis, shape->rank + 1) ||
-           fail_argument("a new axis of %s cannot be at position %d", SHAPE_TEXT(shape), *axis);
+    if (*axis < -shape->rank - 1 || *axis > shape->rank)
+        return fail_argument("a new axis of %s cannot be at position %d", SHAPE_TEXT(shape), *axis);
+    if (*axis < 0) *axis += shape->rank + 1;
+    return true;
 }
 
 bool axes_resolve(const Shape *shape, tn_ints given, Axes *axes) {

@@ -23,12 +23,7 @@
 bool compose_begin(const char *operation, tn_value *const *operands);
 tn_value compose_end(const char *operation, tn_scope scope, tn_value result);
 
-/* The shape of an operand that has been checked. */
-static inline const Shape *shape_of(tn_value operand) { return &((const Array *)value_peek(operand))->shape; }
-
-/* Counts a negative axis from the end, and refuses one that is out of range. */
-bool axis_resolve(const Shape *shape, int *axis);
-/* The same for the position of an axis that is about to be added. */
+/* As axis_resolve, for the position of an axis that is about to be added. */
 bool new_axis_resolve(const Shape *shape, int *axis);
 /* The same for a list of distinct axes, or TN_ALL_AXES. */
 bool axes_resolve(const Shape *shape, tn_ints given, Axes *axes);
@@ -42,8 +37,6 @@ bool matrix_check(const Shape *shape);
 
 /* The sizes with one more at `axis`. */
 Axes dims_inserting(tn_ints dims, int axis, int64_t size);
-/* i32, or i64 if that cannot count to `size`. */
-static inline tn_dtype position_dtype(int64_t size) { return size > INT32_MAX ? TN_I64 : TN_I32; }
 /* The float or complex type that a strong type becomes, and the one, of at least 32 bits, to compute that in. */
 static inline tn_dtype inexact_dtype(tn_dtype dtype) { return type_inexact((Type){dtype, false}).dtype; }
 static inline tn_dtype working_dtype(tn_dtype dtype) { return dtypes[inexact_dtype(dtype)].compute; }

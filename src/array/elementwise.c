@@ -1,5 +1,4 @@
-/* The public function of each elementwise primitive, and the elementwise functions that are formulas of those. */
-#include <math.h>
+/* The public function of each elementwise primitive. */
 #include <tenon/elementwise.h>
 #include <tenon/tensor.h>
 
@@ -60,72 +59,6 @@ tn_value tn_select(tn_value condition, tn_value on_true, tn_value on_false) {
     return choose((tn_value[]){condition, on_true, on_false}, __func__);
 }
 
-static bool is_complex(tn_value x) { return dtype_is(tn_dtype_of(x), CLASS_COMPLEX); }
-
-FORMULA(clamp, tn_min(tn_max(x[0], x[1]), x[2]))
-tn_value tn_clamp(tn_value x, tn_value low, tn_value high) {
-    return APPLY_FORMULA(clamp, CLASS_ANY, NULL, x, low, high);
-}
-
-FORMULA(square, tn_mul(x[0], x[0]))
-tn_value tn_square(tn_value x) { return APPLY_FORMULA(square, CLASS_ANY, NULL, x); }
-
-FORMULA(reciprocal, tn_div(tn_int(1), x[0]))
-tn_value tn_reciprocal(tn_value x) { return APPLY_FORMULA(reciprocal, CLASS_INEXACT, NULL, x); }
-
-FORMULA(true_divide, tn_div(x[0], x[1]))
-tn_value tn_true_divide(tn_value x, tn_value y) { return APPLY_FORMULA(true_divide, CLASS_INEXACT, NULL, x, y); }
-
-FORMULA(conjugate, is_complex(x[0]) ? tn_complex(tn_real(x[0]), tn_neg(tn_imag(x[0]))) : x[0])
-tn_value tn_conj(tn_value x) { return APPLY_FORMULA(conjugate, CLASS_ANY, NULL, x); }
-
-FORMULA(is_nan, tn_ne(x[0], x[0]))
-tn_value tn_is_nan(tn_value x) { return APPLY_FORMULA(is_nan, CLASS_ANY, NULL, x); }
-
-FORMULA(is_inf, is_complex(x[0]) ? tn_or(tn_is_inf(tn_real(x[0])), tn_is_inf(tn_imag(x[0])))
-                                 : tn_eq(tn_abs(x[0]), tn_scalar(INFINITY)))
-tn_value tn_is_inf(tn_value x) { return APPLY_FORMULA(is_inf, CLASS_INEXACT, NULL, x); }
-
-/* Where a truncated division leaves this remainder, rounding down gives a quotient that is one less. */
-static tn_value rounds_further(tn_value remainder, tn_value divisor) {
-    tn_value zero = tn_int(0);
-    return tn_and(tn_ne(remainder, zero), tn_ne(tn_lt(remainder, zero), tn_lt(divisor, zero)));
-}
-
-static tn_value modulo(const tn_value *x, const void *data) {
-    (void)data;
-    tn_value divisor = x[1];
-    if (dtype_is(tn_dtype_of(divisor), CLASS_INTEGER)) divisor = tn_where(divisor, divisor, tn_int(1));
-    tn_value remainder = tn_rem(x[0], divisor);
-    return tn_where(rounds_further(remainder, divisor), tn_add(remainder, divisor), remainder);
-}
-
-tn_value tn_mod(tn_value x, tn_value y) { return APPLY_FORMULA(modulo, CLASS_REAL, NULL, x, y); }
-
-static tn_value floor_divide(const tn_value *x, const void *data) {
-    (void)data;
-    tn_value remainder = tn_rem(x[0], x[1]), further = rounds_further(remainder, x[1]);
-    if (dtype_is(tn_dtype_of(remainder), CLASS_INTEGER)) {
-        tn_value quotient = tn_div(x[0], x[1]);
-        return tn_where(further, tn_sub(quotient, tn_int(1)), quotient);
-    }
-    /* Not floor(x / y), which can round up to the next integer and so disagree with tn_mod. */
-    tn_value quotient = tn_round(tn_div(tn_sub(x[0], remainder), x[1]));
-    return tn_where(x[1], tn_where(further, tn_sub(quotient, tn_int(1)), quotient), tn_div(x[0], x[1]));
-}
-
-tn_value tn_floor_divide(tn_value x, tn_value y) { return APPLY_FORMULA(floor_divide, CLASS_REAL, NULL, x, y); }
-
-static tn_value logaddexp(const tn_value *x, const void *data) {
-    (void)data;
-    /* One comparison picks both terms, so the derivatives hold where they are equal. */
-    tn_value first = tn_ge(x[0], x[1]), larger = tn_where(first, x[0], x[1]), smaller = tn_where(first, x[1], x[0]);
-    tn_value gap = tn_sub(smaller, larger);
-    return tn_where(tn_is_nan(gap), tn_add(larger, smaller), tn_add(larger, tn_log1p(tn_exp(gap))));
-}
-
-tn_value tn_logaddexp(tn_value x, tn_value y) { return APPLY_FORMULA(logaddexp, CLASS_FLOAT, NULL, x, y); }
-
 static tn_value compare_total(const tn_value *x, const void *comparison) {
     return elementwise_apply(comparison, (tn_value[]){op_total_order_key(x[0]), op_total_order_key(x[1])});
 }
@@ -142,7 +75,7 @@ DEFINE_TOTAL(gt)
 DEFINE_TOTAL(ge)
 
 static tn_value convert_leaf(const tn_value *x, void *dtype) {
-    if (*(tn_dtype *)dtype == TN_BOOL && is_complex(x[0])) return tn_ne(x[0], tn_int(0));
+    if (*(tn_dtype *)dtype == TN_BOOL && dtype_is(tn_dtype_of(x[0]), CLASS_COMPLEX)) return tn_ne(x[0], tn_int(0));
     return convert_to(x[0], (Type){*(tn_dtype *)dtype, false});
 }
 

@@ -17,7 +17,8 @@ typedef enum {
     CALLS_REGION = 4,     /* computes what its first region does with its operands */
     EFFECT = 8,           /* runs once each time, in program order, used or not */
     CONTROL = 16,         /* its regions are programs on whole tensors, which may run on other devices */
-    REPEATABLE = 32       /* an effect that gives the same results if all replicas run it again */
+    REPEATABLE = 32,      /* an effect that gives the same results if all replicas run it again */
+    VIEW = 64             /* reads its operand through other strides, and computes nothing */
 } PrimFlag;
 
 typedef enum { RESULT_SAME, RESULT_BOOL, RESULT_REAL, RESULT_COMPLEX } ResultRule;

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <tenon/builder.h>
-#include <tenon/tensor.h>
 
 #include "op/operands.h"
 #include "trace/function.h"
@@ -117,10 +116,4 @@ tn_value tn_computation_text(tn_function computation) {
     Text text = {0};
     graph_print(&text, parts->graph);
     return value_from_text(&text);
-}
-
-tn_value tn_eval_shape(tn_function function, tn_value args) {
-    tn_scope scope = tn_open();
-    const Staged *staged = stage_function(NULL, function, args, false);
-    return tn_close_with(scope, tn_spec_of(value_share(staged ? staged->results : NULL)));
 }

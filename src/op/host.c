@@ -3,24 +3,12 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <tenon/builder.h>
 #include <tenon/effects.h>
 #include <tenon/tensor.h>
 
 #include "comm/replica.h"
 #include "op/operands.h"
-#include "trace/function.h"
-
-#define RESERVED_PREFIX "tenon."
-
-/* A registered name, with either a C function or a callback. */
-typedef struct {
-    Object object;
-    tn_custom_target *custom;
-    void *data;
-    Function *callback;
-    char name[];
-} Target;
+#include "op/registry.h"
 
 /* One call's hook. The log has no target. */
 typedef struct {
@@ -29,90 +17,24 @@ typedef struct {
     Object *arguments, *results; /* their structures, as specs */
 } HostCall;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static VECTOR(Target *) targets;
+static pthread_mutex_t sink_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct Sink {
     tn_debug_sink *write;
     void *data;
 } log_sink;
 
-static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
-
-/* Needs the lock. */
-static int position_of(const char *name) {
-    for (int i = 0; i < targets.count; i++)
-        if (strcmp(targets.at[i]->name, name) == 0) return i;
-    return -1;
-}
-
-/* A new reference, or NULL. */
-static Target *find_target(const char *name) {
-    pthread_mutex_lock(&lock);
-    int position = position_of(name);
-    Target *target = position < 0 ? NULL : retain(targets.at[position]);
-    pthread_mutex_unlock(&lock);
-    return target;
-}
-
-/* Takes over the reference to `target`. NULL only removes the name. */
-static bool replace_target(const char *name, Target *target) {
-    pthread_mutex_lock(&lock);
-    int position = position_of(name);
-    Target *old = position < 0 ? NULL : targets.at[position];
-    if (old) targets.at[position] = targets.at[--targets.count];
-    bool stored = !target || PUSH(targets, target);
-    if (!targets.count) {
-        memory_free(targets.at);
-        memset(&targets, 0, sizeof targets);
-    }
-    pthread_mutex_unlock(&lock);
-    release(stored ? old : target); /* outside the lock, since a callback's destructor may come back here */
-    return stored;
-}
-
-static void destroy_target(Object *object) {
-    release(((Target *)object)->callback);
-    memory_free(object);
-}
-
-static bool register_target(const char *operation, const char *name, const Target *fields) {
-    if (!name || !*name) return fail_argument("%s: the name is empty", operation);
-    if (starts_with(name, RESERVED_PREFIX))
-        return fail_argument("%s: names that start with \"" RESERVED_PREFIX "\" are reserved", operation);
-    if (!fields->custom && !fields->callback) return fail_argument("%s: the function is NULL", operation);
-    size_t name_bytes = strlen(name) + 1;
-    Target *target = object_new(sizeof *target + name_bytes, OBJECT_OTHER, destroy_target);
-    if (!target) return false;
-    target->custom = fields->custom;
-    target->data = fields->data;
-    target->callback = retain(fields->callback);
-    memcpy(target->name, name, name_bytes);
-    return replace_target(name, target);
-}
-
-tn_status tn_register_custom_call(const char *name, tn_custom_target *target, void *data) {
-    return status_of(register_target("tn_register_custom_call", name, &(Target){.custom = target, .data = data}));
-}
-
-tn_status tn_register_host_callback(const char *name, tn_function callback) {
-    Function *function = value_function("tn_register_host_callback", callback);
-    return status_of(function && register_target("tn_register_host_callback", name, &(Target){.callback = function}));
-}
-
-void tn_unregister(const char *name) {
-    if (name) replace_target(name, NULL);
-}
+static bool is_log(const char *name) { return strncmp(name, HOST_LOG_PREFIX, strlen(HOST_LOG_PREFIX)) == 0; }
 
 bool host_is_registered(const char *name) {
-    Target *target = find_target(name);
+    Target *target = registry_find(name);
     release(target);
-    return target || starts_with(name, HOST_LOG_PREFIX);
+    return target || is_log(name);
 }
 
 void tn_set_debug_sink(tn_debug_sink *sink, void *data) {
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&sink_lock);
     log_sink = (struct Sink){sink, data};
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&sink_lock);
 }
 
 static tn_buffer buffer_of(const Tensor *tensor) {
@@ -153,9 +75,9 @@ static tn_value run_callback(const HostCall *call, tn_value args) {
 
 static tn_value run_log(const Op *op, tn_value value) {
     if (!value_object(value)) return value;
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&sink_lock);
     struct Sink sink = log_sink;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&sink_lock);
     const char *tag = op->name + strlen(HOST_LOG_PREFIX);
     if (sink.write) sink.write(tag, value, sink.data);
     else fprintf(stderr, "%s: %s\n", tag, tn_format(value));
@@ -219,9 +141,9 @@ static Hook *hook_for(const char *operation, const char *name, tn_value args, tn
     HostCall *call = (HostCall *)value_object(value_take(object_new(sizeof *call, OBJECT_OTHER, destroy_call)));
     if (!call) return NULL;
     call->hook.run = run_host_call;
-    call->target = find_target(name);
+    call->target = registry_find(name);
     call->results = retain(value_peek(specs));
-    if (call->target || (starts_with(name, HOST_LOG_PREFIX) && !tree_leaf_count(call->results)))
+    if (call->target || (is_log(name) && !tree_leaf_count(call->results)))
         return (call->arguments = tree_specs(value_peek(args))) ? &call->hook : NULL;
     failure_record(TN_ERROR_ARGUMENT,
                    "%s: nothing is registered as \"%s\"; call tn_register_custom_call or tn_register_host_callback",
@@ -252,7 +174,7 @@ tn_value op_host_call(const char *name, int count, const tn_value *operands, int
     Values specs = {result_count, SCOPE_ARRAY(tn_value, result_count)};
     for (int i = 0; specs.at && i < result_count; i++) specs.at[i] = value_take(spec_new(&results[i]));
     tn_value like = values_list(specs);
-    bool logs_one = count == 1 && starts_with(name, HOST_LOG_PREFIX);
+    bool logs_one = count == 1 && is_log(name);
     tn_value args = logs_one ? operands[0] : tn_list(count, operands);
     return tn_close_with(scope, bind_host_call("custom_call", name, args, like));
 }

@@ -5,6 +5,12 @@
 
 #include "interpret/elementwise.h"
 
+const Shape *shape_of(tn_value value) {
+    static const Shape scalar = {.dtype = TN_F32};
+    const Object *object = value_peek(value);
+    return object && is_array(object) ? &((const Array *)object)->shape : &scalar;
+}
+
 tn_value op_unary(Prim prim, tn_value x) { return bind_op(&(Op){.prim = prim}, 1, &x); }
 
 tn_value op_binary(Prim prim, tn_value x, tn_value y) { return BIND(&(Op){.prim = prim}, x, y); }

@@ -6,6 +6,11 @@
 
 #include "trace/stage.h"
 
+/* An error has a scalar's shape, so that its user can go on until it passes the error on. */
+const Shape *shape_of(tn_value value);
+/* i32, or i64 if that cannot count to `size`. */
+static inline tn_dtype position_dtype(int64_t size) { return size > INT32_MAX ? TN_I64 : TN_I32; }
+
 tn_value op_unary(Prim prim, tn_value x);
 tn_value op_binary(Prim prim, tn_value x, tn_value y);
 tn_value op_select(tn_value predicate, tn_value on_true, tn_value on_false);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <tenon/builder.h>
 #include <tenon/tensor.h>
 
 Phrase part_phrase(const char *operation, const char *part) {
@@ -55,11 +54,17 @@ bool permutation_read(const char *operation, const char *what, tn_ints list, int
     return axis_list_read(operation, what, list, rank, read) && check_length(operation, what, list, rank);
 }
 
+bool axis_resolve(const Shape *shape, int *axis) {
+    if (*axis < -shape->rank || *axis >= shape->rank)
+        return fail_argument("%s has no axis %d", SHAPE_TEXT(shape), *axis);
+    if (*axis < 0) *axis += shape->rank;
+    return true;
+}
+
 int operand_axis(const char *operation, tn_value x, int axis) {
     const Shape *shape = value_shape(operation, x);
-    if (!shape) return -1;
-    if (axis >= -shape->rank && axis < shape->rank) return axis < 0 ? axis + shape->rank : axis;
-    failure_record(TN_ERROR_ARGUMENT, "%s: %s has no axis %d", operation, SHAPE_TEXT(shape), axis);
+    if (shape && axis_resolve(shape, &axis)) return axis;
+    if (shape) failure_prefix("%s", operation);
     return -1;
 }
 
@@ -118,10 +123,3 @@ tn_value bind_leaves(const Op *op, tn_value operands) {
     Values leaves = values_of_leaves(operands);
     return leaves.at ? bind_op(op, leaves.count, leaves.at) : value_failed();
 }
-
-static tn_value visible_spec(const tn_value *leaf, void *data) {
-    (void)data;
-    return tn_spec(tn_dtype_of(*leaf), tn_dims_of(*leaf));
-}
-
-tn_value tn_spec_of(tn_value value) { return tree_map("tn_spec_of", 1, &value, visible_spec, NULL); }

@@ -17,6 +17,8 @@ bool list_read(const char *operation, const char *what, tn_ints list, int length
 bool axis_list_read(const char *operation, const char *what, tn_ints list, int rank, Axes *read);
 /* The same for a list that must name every axis. */
 bool permutation_read(const char *operation, const char *what, tn_ints list, int rank, Axes *read);
+/* Counts a negative axis from the end, and refuses one that is out of range. */
+bool axis_resolve(const Shape *shape, int *axis);
 /* One axis of a tensor, counted from the start; -1 on failure. */
 int operand_axis(const char *operation, tn_value x, int axis);
 

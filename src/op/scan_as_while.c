@@ -9,7 +9,7 @@ typedef struct {
 
 static tn_value counter_of(const Loop *loop, tn_value args) { return tn_at(args, loop->constants + loop->sequences); }
 
-static tn_dtype counter_type(const Loop *loop) { return loop->scan->scan.length > INT32_MAX ? TN_I64 : TN_I32; }
+static tn_dtype counter_type(const Loop *loop) { return position_dtype(loop->scan->scan.length); }
 
 static tn_value condition(tn_value args, void *data) {
     const Loop *loop = data;

@@ -57,7 +57,7 @@ tn_value fold_axis(tn_value x, int64_t axis) {
 
 tn_value flat_positions(tn_ints dims) {
     int64_t count = ints_product(dims);
-    return op_reshape(op_iota(count > INT32_MAX ? TN_I64 : TN_I32, TN_DIMS(count), 0), dims);
+    return op_reshape(op_iota(position_dtype(count), TN_DIMS(count), 0), dims);
 }
 
 Values run_graph(Values arguments, const void *graph) {

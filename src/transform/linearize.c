@@ -57,7 +57,7 @@ static void mark_needed(Split *split) {
 }
 
 /* Whether keeping the node's operands takes no more room than keeping its result. */
-static bool is_view(const Node *node, const bool *invariant) {
+static bool is_free_to_repeat(const Node *node, const bool *invariant) {
     Prim prim = node->op.prim;
     return prim == PRIM_BROADCAST || prim == PRIM_RESHAPE || prim == PRIM_TRANSPOSE ||
            (prim == PRIM_DYNAMIC_SLICE && invariant[node->operands[0]->id]);
@@ -88,7 +88,7 @@ static bool choose_recomputed(Split *split) {
         bool is_invariant =
             (split->derivation->repeats_effects || !op_has_effects(&node->op)) && all_operands(node, invariant);
         if (is_invariant) mark_results(node, invariant);
-        split->again[i] = is_invariant || is_view(node, invariant);
+        split->again[i] = is_invariant || is_free_to_repeat(node, invariant);
     }
     mark_needed(split);
     for (int i = 0; i < joint->var_count; i++)

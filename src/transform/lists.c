@@ -1,11 +1,5 @@
 #include "transform/lists.h"
 
-const Shape *shape_of(tn_value value) {
-    static const Shape scalar = {.dtype = TN_F32};
-    const Object *object = value_peek(value);
-    return object && is_array(object) ? &((const Array *)object)->shape : &scalar;
-}
-
 tn_value or_zeros(tn_value value, const Shape *shape) { return is_present(value) ? value : op_full(shape, 0); }
 
 /* The literal that a staged variable repeats, through conversions that are exact for small integers. */

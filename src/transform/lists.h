@@ -15,8 +15,6 @@
 
 static inline bool is_present(tn_value value) { return value.bits != 0; }
 
-/* An error has a scalar's shape, so that a rule can go on until it passes the error on. */
-const Shape *shape_of(tn_value value);
 static inline bool has_derivative(const Shape *shape) { return dtype_is(shape->dtype, CLASS_INEXACT); }
 /* The value, or zeros if it is absent. */
 tn_value or_zeros(tn_value value, const Shape *shape);

@@ -53,8 +53,7 @@ static bool collect(const Object *given, const Object *like, tn_value *derivativ
         if (position < 0)
             return fail_argument("\"%s\" is missing from %s", group_name(group, i), object_phrase(given).text);
         if (!collect(other->members[position], group->members[i], derivatives)) {
-            if (group->names) failure_prefix("in \"%s\"", group_name(group, i));
-            else failure_prefix("at position %d", i);
+            group_say_where(group, i);
             return false;
         }
         derivatives += tree_leaf_count(group->members[i]);

@@ -30,6 +30,8 @@ Group *group_seal(Group *group);
 const char *group_name(const Group *group, int index);
 /* The position of a name, or -1. */
 int group_find(const Group *group, const char *name);
+/* Puts the member's name or position before the recorded failure's message. */
+void group_say_where(const Group *group, int index);
 /* Both are lists of one length, or have the same names in the same order. */
 bool group_same_layout(const Group *a, const Group *b);
 

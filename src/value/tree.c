@@ -56,7 +56,7 @@ bool tree_same_signature(const Object *a, const Object *b) {
     return true;
 }
 
-static void say_where(const Group *group, int index) {
+void group_say_where(const Group *group, int index) {
     if (group->names) failure_prefix("in \"%s\"", group_name(group, index));
     else failure_prefix("at position %d", index);
 }
@@ -64,7 +64,8 @@ static void say_where(const Group *group, int index) {
 static bool check_not_donated(const Object *tree) {
     if (tree->kind == OBJECT_TENSOR) return !tensor_was_donated((const Tensor *)tree) || tensor_refuse_donated();
     for (int i = 0; tree->kind == OBJECT_GROUP && i < ((const Group *)tree)->count; i++)
-        if (!check_not_donated(((const Group *)tree)->members[i])) return say_where((const Group *)tree, i), false;
+        if (!check_not_donated(((const Group *)tree)->members[i]))
+            return group_say_where((const Group *)tree, i), false;
     return true;
 }
 
@@ -98,7 +99,7 @@ static Object *align(const Object *tree, const Object *like) {
     Group *copy = check_same_members(group, other) ? group_new(group->count, group->names) : NULL;
     for (int i = 0; copy && i < group->count; i++) {
         if ((copy->members[i] = align(partner(group, i, other), group->members[i]))) continue;
-        say_where(group, i);
+        group_say_where(group, i);
         break;
     }
     return (Object *)group_seal(copy);
@@ -150,7 +151,7 @@ static Object *map(const Mapping *mapping, const Object *const *trees) {
         /* A tensor that is paired with each member must not take the place of a static one. */
         if (is_array(trees[0]) && lead->members[index]->kind == OBJECT_STATIC) members[0] = lead->members[index];
         if ((result->members[index] = map(mapping, members))) continue;
-        say_where(lead, index);
+        group_say_where(lead, index);
         break;
     }
     return (Object *)group_seal(result);

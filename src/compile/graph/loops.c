@@ -102,18 +102,13 @@ typedef struct {
     int64_t *footprint;  /* by variable: the size of the largest array that it is made from */
 } Region;
 
-static bool is_view(Prim prim) {
-    return prim == PRIM_BROADCAST || prim == PRIM_RESHAPE || prim == PRIM_TRANSPOSE || prim == PRIM_SLICE ||
-           prim == PRIM_REVERSE || prim == PRIM_IOTA;
-}
-
 /* Views fuse for free, and what is much larger than its sources is cheaper to compute again than to store. */
 static bool is_worth_hoisting(const Region *region, const Node *node) {
     int64_t footprint = 0, count = shape_count(&node->results->shape);
     for (int i = 0; i < node->operand_count; i++)
         footprint = max_of(footprint, region->footprint[node->operands[i]->id]);
-    bool worth =
-        !is_view(node->op.prim) && (!prim_is(node->op.prim, PER_ELEMENT) || count <= max_of(footprint, SMALL_ELEMENTS));
+    bool worth = !prim_is(node->op.prim, VIEW) && node->op.prim != PRIM_IOTA &&
+                 (!prim_is(node->op.prim, PER_ELEMENT) || count <= max_of(footprint, SMALL_ELEMENTS));
     for (int i = 0; i < node->result_count; i++) region->footprint[node->results[i].id] = worth ? count : footprint;
     return worth;
 }

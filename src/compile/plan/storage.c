@@ -133,11 +133,6 @@ static bool keeps_index(Prim prim) {
     return prim_is(prim, PER_ELEMENT) || prim == PRIM_RESHAPE || prim == PRIM_BITCAST || prim == PRIM_MAP;
 }
 
-static bool is_view(Prim prim) {
-    return prim == PRIM_RESHAPE || prim == PRIM_TRANSPOSE || prim == PRIM_SLICE || prim == PRIM_REVERSE ||
-           prim == PRIM_BROADCAST;
-}
-
 /* Marks what the node needs whole in memory. A product reads through views. */
 static void store_operands(Analysis *analysis, const Node *node, Role role) {
     int count = role == ROLE_UPDATE                          ? updated_operand_count(node)
@@ -145,7 +140,8 @@ static void store_operands(Analysis *analysis, const Node *node, Role role) {
                                                              : 0;
     for (int i = 0; i < count; i++) {
         const Var *var = node->operands[i];
-        while (var->node && (role == ROLE_PRODUCT ? is_view(var->node->op.prim) : var->node->op.prim == PRIM_RESHAPE))
+        while (var->node &&
+               (role == ROLE_PRODUCT ? prim_is(var->node->op.prim, VIEW) : var->node->op.prim == PRIM_RESHAPE))
             var = var->node->operands[0];
         analysis->storage->is_stored[var->id] = true;
         if (role == ROLE_UPDATE) analysis->is_updated[var->id] = analysis->is_updated[node->operands[i]->id] = true;
@@ -211,7 +207,7 @@ static void store_repeated_operands(Analysis *analysis, const Node *node) {
 
 static Effort effort_of(const Analysis *analysis, const Node *node) {
     Prim prim = node->op.prim;
-    bool moves = is_view(prim) || prim == PRIM_DYNAMIC_SLICE;
+    bool moves = prim_is(prim, VIEW) || prim == PRIM_DYNAMIC_SLICE;
     int64_t work = moves ? 0 : prim == PRIM_GATHER ? 4 : prim_cost(prim), streams = 0, chain = 0;
     if (node->op.region_count) work = node->op.regions[0]->nodes.count;
     for (int i = 0; i < node->operand_count; i++) {
