@@ -46,7 +46,8 @@ def as_c_sees_it(header: str) -> str:
     """Without guards, includes, what is only for C++, and the bodies of macros that take arguments."""
     header = header.replace("\\\n", "")
     header = re.sub(r"#ifdef __cplusplus\n.*?#else\n(.*?)#endif\n", r"\1", header, flags=re.DOTALL)
-    header = re.sub(r"^(#(include|ifndef|endif|define (TENON_\w+_H|TN_API))\b.*|struct \w+;)\n", "", header, flags=re.M)
+    header = re.sub(r"^#(include|ifndef|endif|define (TENON_\w+_H|TN_API|TN_OPEN_ENUM))\b.*\n", "", header, flags=re.M)
+    header = re.sub(r"^struct \w+;\n| TN_OPEN_ENUM", "", header, flags=re.MULTILINE)
     return re.sub(r"^(#define \w+\([^)]*\)).*", r"\1", header, flags=re.MULTILINE)
 
 

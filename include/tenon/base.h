@@ -9,7 +9,10 @@
 #ifdef __cplusplus
 #include <initializer_list>
 #define TN_API extern "C" __attribute__((visibility("default")))
+/* For an enum that the library gives, so that it may hold a later version's values. */
+#define TN_OPEN_ENUM : unsigned
 #else
+#define TN_OPEN_ENUM
 #define TN_API __attribute__((visibility("default")))
 #endif
 
@@ -19,7 +22,7 @@
 #define TN_MAX_NESTING 100
 
 /* How a call ended. After anything but TN_OK, tn_last_error() says why. Later versions may add statuses. */
-typedef enum tn_status {
+typedef enum tn_status TN_OPEN_ENUM {
     TN_OK = 0,
     TN_ERROR_ARGUMENT,    /* a wrong shape, type, name or option */
     TN_ERROR_STALE,       /* a handle used after its owner let it go */
@@ -34,7 +37,7 @@ typedef enum tn_status {
 } tn_status;
 
 /* Element types. A bool takes one byte, 0 or 1. A complex number is its real part, then its imaginary part. */
-typedef enum tn_dtype {
+typedef enum tn_dtype TN_OPEN_ENUM {
     TN_NO_DTYPE = 0, /* not a tensor; in options, the default */
     TN_BOOL,
     TN_I8,

@@ -5,7 +5,7 @@
 
 #include <tenon/base.h>
 
-typedef enum tn_kind {
+typedef enum tn_kind TN_OPEN_ENUM {
     TN_KIND_ERROR = 0,
     TN_KIND_TENSOR, /* traced values and specs too */
     TN_KIND_LIST,

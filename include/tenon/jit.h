@@ -4,7 +4,7 @@
 
 #include <tenon/function.h>
 
-typedef enum tn_backend {
+typedef enum tn_backend TN_OPEN_ENUM {
     TN_BACKEND_DEFAULT = 0, /* native, or the interpreter where there is no C compiler */
     TN_BACKEND_NATIVE,      /* fused vector code, built by the system's C compiler */
     TN_BACKEND_INTERPRETER, /* the traced graph as it is, an operation at a time */
