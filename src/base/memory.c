@@ -26,16 +26,27 @@ static size_t product_or_max(size_t count, size_t item_bytes) {
 /* Past this no machine has the memory, and sanitizers abort where malloc would fail. */
 static bool possible(size_t bytes) { return bytes < (size_t)1 << 40 && allowed(); }
 
-void *memory_alloc(size_t bytes) { return counted(possible(bytes) ? malloc(bytes ? bytes : 1) : NULL, bytes); }
+static bool free_spares(void);
+
+/* The block that the call gives, at a second try if the first finds no memory while freed buffers hold some. */
+#define PERSISTING(call)                                                                                               \
+    __extension__({                                                                                                    \
+        void *given = (call);                                                                                          \
+        given || !free_spares() ? given : (call);                                                                      \
+    })
+
+void *memory_alloc(size_t bytes) {
+    return counted(possible(bytes) ? PERSISTING(malloc(bytes ? bytes : 1)) : NULL, bytes);
+}
 
 void *memory_zeroed(size_t count, size_t item_bytes) {
     size_t bytes = product_or_max(count, item_bytes);
-    return counted(possible(bytes) ? calloc(1, bytes ? bytes : 1) : NULL, bytes);
+    return counted(possible(bytes) ? PERSISTING(calloc(1, bytes ? bytes : 1)) : NULL, bytes);
 }
 
 void *memory_resize(void *block, size_t bytes) {
     if (!block) return memory_alloc(bytes);
-    void *moved = possible(bytes) ? realloc(block, bytes ? bytes : 1) : NULL;
+    void *moved = possible(bytes) ? PERSISTING(realloc(block, bytes ? bytes : 1)) : NULL;
     return moved ? moved : counted(NULL, bytes);
 }
 
@@ -112,12 +123,25 @@ static void *take_spare(size_t bytes) {
     return buffer;
 }
 
+static bool free_spares(void) {
+    lock_spares();
+    bool had_any = spares.count > 0;
+    while (spares.count) free(remove_spare(spares.count - 1));
+    unlock_spares();
+    return had_any;
+}
+
+static void *aligned_block(size_t alignment, size_t bytes) {
+    void *block;
+    return posix_memalign(&block, alignment, bytes ? bytes : 1) ? NULL : block;
+}
+
 void *buffer_alloc(size_t bytes) {
     if (!possible(bytes)) return counted(NULL, bytes);
     void *buffer = is_reused(bytes) ? take_spare(bytes) : NULL;
     if (buffer) return counted(buffer, bytes);
     bool huge = bytes >= HUGE_PAGE_BYTES;
-    if (posix_memalign(&buffer, huge ? HUGE_PAGE_BYTES : BUFFER_ALIGNMENT, bytes ? bytes : 1)) buffer = NULL;
+    buffer = PERSISTING(aligned_block(huge ? HUGE_PAGE_BYTES : BUFFER_ALIGNMENT, bytes));
     if (buffer && huge) madvise(buffer, bytes, MADV_HUGEPAGE);
     return counted(buffer, bytes);
 }
