@@ -7,6 +7,18 @@
 
 /* Calls multiply, so a short text can stand for more operations than fit in memory. */
 enum { MAX_EXPANDED_OPERATIONS = 4000000, MAX_INLINED_OPERATIONS = 200000 };
+/* So do tuples, and the values that each of many regions captures. */
+enum { MAX_EXTRA_VALUES = 200000 };
+
+bool count_values(Importer *importer, int64_t count, const char *at) {
+    Source *source = &importer->module->source;
+    importer->value_count += count;
+    return importer->value_count <= min_of(source->length / 4 + MAX_EXTRA_VALUES, INT32_MAX / 2) ||
+           source_fail(source, at, TN_ERROR_UNSUPPORTED,
+                       "with its tuples and regions expanded, a program can have %d operands, results and parameters, "
+                       "and one more for every four bytes of its text",
+                       MAX_EXTRA_VALUES);
+}
 
 static const Type **list_leaf_types(const Type *type, const Type **leaves) {
     if (type->dtype) *leaves++ = type;
@@ -69,10 +81,11 @@ static void assign(Definition *definitions, const tn_value *values) {
 }
 
 /* A splat is broadcast at each use, so that every region has its own to fuse. */
-static Values operand_values(Source *source, const Operation *operation) {
+static Values operand_values(Importer *importer, const Operation *operation) {
+    Source *source = &importer->module->source;
     int64_t count = 0;
     for (int i = 0; i < operation->operand_count; i++) count += operation->operands[i]->values.count;
-    Values values = {0, SCOPE_ARRAY(tn_value, count > INT32_MAX / 2 ? SIZE_MAX : (size_t)count)};
+    Values values = {0, count_values(importer, count, operation->name.at) ? SCOPE_ARRAY(tn_value, count) : NULL};
     for (int i = 0; values.at && i < operation->operand_count; i++) {
         const Definition *operand = operation->operands[i];
         for (int leaf = 0; leaf < operand->values.count; leaf++) {
@@ -169,7 +182,9 @@ static void define_results(const Site *site, tn_value result) {
     const Operation *operation = site->operation;
     TypeCheck check = {site->source, operation->name, "result", values_of_leaves(result)};
     if (!check.values.at) source_adopt_failure(site->source, operation->name.at);
-    if (!check.values.at || !operation->results) return;
+    if (!check.values.at || !count_values(site->importer, check.values.count, operation->name.at) ||
+        !operation->results)
+        return;
     for (const Definition *each = operation->results; each; each = each->next) check_type(&check, each->type);
     if (check_types(&check, NULL)) assign(operation->results, check.values.at);
 }
@@ -182,7 +197,7 @@ static void import_operation(Importer *importer, const Operation *operation) {
         return;
     }
     const Note *outer = note_switch(sharded_note(source, operation, location_note(importer->module, operation)));
-    Values operands = operand_values(source, operation);
+    Values operands = operand_values(importer, operation);
     site.count = operands.count;
     site.operands = operands.at;
     tn_value result = source->failed ? (tn_value){0} : apply_rule(site, operation->name);
@@ -200,7 +215,7 @@ tn_value import_region(Importer *importer, const Region *region, const tn_value 
     assign(region->parameters, arguments);
     for (; operation->next && !source->failed; operation = operation->next) import_operation(importer, operation);
     importer->depth--;
-    tn_value results = source->failed ? (tn_value){0} : values_list(operand_values(source, operation));
+    tn_value results = source->failed ? (tn_value){0} : values_list(operand_values(importer, operation));
     if (!source->failed) return results;
     failure_restore(&source->failure);
     return value_failed();

@@ -13,7 +13,7 @@ typedef struct {
     int depth;                /* of regions and calls together */
     bool inlines_calls;       /* set in regions over scalars, where passes look for plain patterns */
     int mark;
-    int64_t inlined_count;
+    int64_t inlined_count, value_count;
 } Importer;
 
 /* One operation to import. */
@@ -48,6 +48,8 @@ tn_value import_region(Importer *importer, const Region *region, const tn_value 
 /* The graph of a region over scalars, which the innermost scope owns. With `carried_as`, its parameters have that type.
  */
 Graph *scalar_region(const Site *site, const Region *region, tn_dtype carried_as);
+/* Counts operands, results or parameters towards the limit on them all, and fails the source at `at` past that. */
+bool count_values(Importer *importer, int64_t count, const char *at);
 /* The tensor types among the definitions as shapes, in memory of the innermost scope. */
 const Shape **definition_shapes(const Definition *definitions, int *count);
 

@@ -79,7 +79,8 @@ static Graph *build_region(RegionPlan plan, const tn_value *captured) {
     int count, leading = plan.captures.leaf_count;
     plan.declared = definition_shapes(plan.region->parameters, &count);
     const Shape **shapes = SCOPE_ARRAY(const Shape *, leading + count), carried = {.dtype = plan.carried_as};
-    bool ready = plan.declared && shapes && !plan.site->source->failed;
+    bool ready = plan.declared && shapes && !plan.site->source->failed &&
+                 count_values(plan.site->importer, leading + count, plan.site->operation->name.at);
     for (int i = 0; ready && i < leading; i++) ready = (shapes[i] = value_shape("region", captured[i])) != NULL;
     for (int i = 0; ready && i < count; i++) shapes[leading + i] = plan.carried_as ? &carried : plan.declared[i];
     Graph *graph = ready ? stage_closed(NULL, leading + count, shapes, bind_region, &plan) : NULL;

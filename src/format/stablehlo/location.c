@@ -4,6 +4,8 @@
 
 /* Bounds the walk through aliases, which may form a cycle. */
 enum { MAX_STEPS = 64 };
+/* Many operations can lead to one long name. Once the text has been read this many times over, they get no notes. */
+enum { MAX_REREADINGS = 32 };
 
 static Alias *scan_alias(Module *module, Scanner *scanner) {
     return scan_peek(scanner) == '#' ? symbols_find(&module->aliases, scan_sigil_name(scanner, "#")) : NULL;
@@ -23,19 +25,27 @@ static bool scan_named_part(Scanner *scanner, Note *fields) {
     return scan_accept(scanner, "(");
 }
 
+/* Tells whether a location inside follows. */
+static bool scan_part(Scanner *scanner, Note *fields) {
+    if (scan_accept(scanner, "loc") || scan_accept(scanner, "callsite")) {
+        scan_accept(scanner, "(");
+    } else if (scan_accept(scanner, "fused")) {
+        if (scan_peek(scanner) == '<') scan_skip_brackets(scanner);
+        scan_accept(scanner, "[");
+    } else {
+        return scan_peek(scanner) == '"' && scan_named_part(scanner, fields);
+    }
+    return true;
+}
+
 static void scan_location(Module *module, Scanner scanner, Note *fields) {
     for (int step = 0; step < MAX_STEPS; step++) {
+        const char *start = scanner.at;
         const Alias *alias = scan_alias(module, &scanner);
-        if (alias) {
-            scanner.at = alias->value;
-        } else if (scan_accept(&scanner, "loc") || scan_accept(&scanner, "callsite")) {
-            scan_accept(&scanner, "(");
-        } else if (scan_accept(&scanner, "fused")) {
-            if (scan_peek(&scanner) == '<') scan_skip_brackets(&scanner);
-            scan_accept(&scanner, "[");
-        } else if (scan_peek(&scanner) != '"' || !scan_named_part(&scanner, fields)) {
-            return;
-        }
+        bool goes_on = alias || scan_part(&scanner, fields);
+        module->location_bytes += scanner.at - start;
+        if (!goes_on) return;
+        if (alias) scanner.at = alias->value;
     }
 }
 
@@ -44,6 +54,7 @@ const Note *location_note(Module *module, const Operation *operation) {
     Scanner scanner = {&module->source, operation->location}, probe = scanner;
     Alias *alias = scan_alias(module, &probe);
     if (alias && alias->note) return alias->note;
+    if (module->location_bytes > MAX_REREADINGS * module->source.length) return NULL;
     Note fields = {0};
     scan_location(module, scanner, &fields);
     if (!fields.op_name && !fields.op_type && !fields.source_file) return NULL;

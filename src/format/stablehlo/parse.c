@@ -17,6 +17,7 @@ typedef struct {
     Symbols values;
     Binding *bindings; /* the latest of all that are in scope */
     int depth;
+    int64_t result_count;
     VECTOR(Definition *) operands; /* of the operation at hand */
 } Parser;
 
@@ -27,8 +28,8 @@ typedef struct {
     int count;
 } Declared;
 
-/* No operation has more results than this, which bounds what a few characters can make us allocate. */
-enum { MAX_RESULTS = 1 << 20 };
+/* Each result has a type of its own in the text, which bounds what a few characters can make us allocate. */
+enum { SHORTEST_TYPE = sizeof "tuple<>" - 1 };
 
 static bool refuse(Parser *parser, const char *at, const char *message) {
     return source_fail(parser->scanner.source, at, TN_ERROR_FORMAT, "%s", message);
@@ -287,8 +288,10 @@ static Declared parse_result_names(Parser *parser) {
     for (int i = 0; scan_next_item(scanner, i, "="); i++) {
         Span name = scan_sigil_name(scanner, "%");
         int64_t count = scan_accept(scanner, ":") ? scan_integer(scanner) : 1;
-        if (count >= 1 && count <= MAX_RESULTS - results.count) declare(parser, &results, name, (int)count);
-        else source_fail(scanner->source, name.at, TN_ERROR_FORMAT, "a name has from 1 to %d results", MAX_RESULTS);
+        if (count < 1) refuse(parser, name.at, "a name stands for at least one result");
+        else if (count > scanner->source->length / SHORTEST_TYPE - parser->result_count)
+            refuse(parser, name.at, "the text is too short to give the types of these results");
+        else if (declare(parser, &results, name, (int)count)) parser->result_count += count;
     }
     return results;
 }

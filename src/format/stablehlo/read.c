@@ -1,6 +1,7 @@
 /* The public ways to read a StableHLO program. */
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <tenon/stablehlo.h>
 
 #include "format/stablehlo/import.h"
@@ -39,6 +40,7 @@ static tn_function read_text(const char *text, size_t length, const tn_stablehlo
     tn_scope scope = tn_open();
     module->source.name = options->name;
     module->source.text = text;
+    module->source.length = (int64_t)length;
     check_encoding(&module->source, length);
     const Graph *graph = NULL;
     if (module_parse(module)) {
@@ -69,17 +71,24 @@ tn_function tn_stablehlo_parse_with(const char *text, const tn_stablehlo_options
 
 tn_function tn_stablehlo_parse(const char *text) { return tn_stablehlo_parse_with(text, NULL); }
 
+static bool fail_file(const char *path, const char *action) {
+    return fail(errno == ENOMEM ? TN_ERROR_MEMORY : TN_ERROR_IO, "%s: cannot %s it: %s", path, action,
+                strerror_l(errno, text_locale()));
+}
+
 /* Reads to the end, so that a pipe will do, or to the first zero byte's block, which is enough to refuse. */
 static bool read_file(const char *path, Text *text) {
+    struct stat facts;
+    if (stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && !check_length(path, (size_t)facts.st_size)) return false;
     FILE *file = fopen(path, "rbe");
-    if (!file) return fail(TN_ERROR_IO, "%s: cannot open it: %s", path, strerror(errno));
+    if (!file) return fail_file(path, "open");
     char block[16384];
     for (size_t count;
          !text->failed && text->length <= MAX_TEXT_BYTES && (count = fread(block, 1, sizeof block, file));) {
         text_add_bytes(text, block, count);
         if (memchr(block, '\0', count)) break;
     }
-    bool was_read = !ferror(file) || fail(TN_ERROR_IO, "%s: cannot read it: %s", path, strerror(errno));
+    bool was_read = !ferror(file) || fail_file(path, "read");
     fclose(file);
     return was_read && text_ok(text) && check_length(path, text->length);
 }

@@ -10,6 +10,7 @@
 
 typedef struct {
     const char *name, *text;
+    int64_t length;
     Arena arena; /* holds the syntax tree */
     bool failed;
     Failure failure;

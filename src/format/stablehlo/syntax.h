@@ -75,6 +75,7 @@ typedef struct {
 typedef struct {
     Source source;
     Symbols functions, aliases;
+    int64_t location_bytes; /* read so far for notes */
 } Module;
 
 /* Parses module->source. */
