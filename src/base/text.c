@@ -72,6 +72,23 @@ void text_free(Text *text) {
     *text = (Text){0};
 }
 
+int utf8_length(const char *string) {
+    const uint8_t *bytes = (const uint8_t *)string;
+    if (*bytes < 0x80) return *bytes != 0;
+    int length = *bytes < 0xC2 || *bytes > 0xF4 ? 0 : *bytes < 0xE0 ? 2 : *bytes < 0xF0 ? 3 : 4;
+    /* The second byte's range rules out overlong forms, surrogates and what lies past U+10FFFF. */
+    int lowest = *bytes == 0xE0 ? 0xA0 : *bytes == 0xF0 ? 0x90 : 0x80;
+    int highest = *bytes == 0xED ? 0x9F : *bytes == 0xF4 ? 0x8F : 0xBF;
+    for (int i = 1; i < length; i++, lowest = 0x80, highest = 0xBF)
+        if (bytes[i] < lowest || bytes[i] > highest) return 0;
+    return length;
+}
+
+bool is_utf8(const char *string) {
+    for (int length; (length = utf8_length(string));) string += length;
+    return !*string;
+}
+
 Phrase phrase_of(const char *format, ...) {
     Phrase phrase;
     va_list arguments;

@@ -28,6 +28,10 @@ const char *text_string(const Text *text);
 bool text_ok(const Text *text);
 void text_free(Text *text);
 
+/* How many bytes the UTF-8 character at the start of the string takes; 0 at its end, and for anything invalid. */
+int utf8_length(const char *string);
+bool is_utf8(const char *string);
+
 /* The "C" locale, for strtod_l. */
 locale_t text_locale(void);
 

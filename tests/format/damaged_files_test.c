@@ -61,6 +61,15 @@ static void safetensors_headers_are_checked(void **state) {
     assert_damaged("bad.safetensors", "declares a header of 18446744073709551615 bytes");
 }
 
+static void names_that_tenon_would_escape_match_a_template(void **state) {
+    (void)state;
+    put_safetensors("a.safetensors", "{" ENTRY("", "1", "0,4") "," ENTRY("a/b", "1", "4,8") "}", 8);
+    tn_value spaces = tn_bitcast(U32S(TN_DIMS(1), 0x20202020), TN_F32), zero = F32S(TN_DIMS(1), 0);
+    tn_value variable = TN_GROUP({"", zero}, {"a/b", zero});
+    assert_ok(tn_restore("a.safetensors", &variable));
+    assert_identical(variable, TN_GROUP({"", spaces}, {"a/b", spaces}));
+}
+
 static void shard_indexes_are_checked(void **state) {
     (void)state;
     static const char *const cases[][2] = {
@@ -229,6 +238,7 @@ static void changed_slice_messages_never_crash(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         in_scratch_folder(safetensors_headers_are_checked),
+        in_scratch_folder(names_that_tenon_would_escape_match_a_template),
         in_scratch_folder(shard_indexes_are_checked),
         in_scratch_folder(npy_headers_are_checked),
         in_scratch_folder(an_npz_cannot_claim_more_than_it_holds),

@@ -147,13 +147,25 @@ Tensor *entry_extract(const Entry *entry, const uint8_t *elements, const void *o
     return tensor;
 }
 
+/* Jansson crashes if it cannot grow its buffer for a token, so this first sees that there is room for all it may take.
+ */
+static bool has_room_to_parse(const uint8_t *bytes, uint64_t size) {
+    static const uint16_t costs[256] = {['{'] = 256, ['['] = 192, [':'] = 160, [','] = 96};
+    uint64_t most = 4096 + 4 * size;
+    for (uint64_t i = 0; i < size; i++) most += costs[bytes[i]];
+    void *room = memory_alloc(most);
+    memory_free(room);
+    return room != NULL;
+}
+
 json_t *json_parse_object(const void *bytes, uint64_t size, const char *what) {
-    if (!check_index_size(size)) return NULL;
+    if (!check_index_size(size) || !has_room_to_parse(bytes, size)) return NULL;
     size_t mark = size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t error;
     json_t *json = json_loadb((const char *)bytes + mark, size - mark, JSON_REJECT_DUPLICATES, &error);
     if (json_is_object(json)) return json;
-    failure_record(TN_ERROR_FORMAT, "%s is not a JSON object: %s", what, json ? "it is a list" : error.text);
+    if (!json && !*error.text) fail_memory();
+    else failure_record(TN_ERROR_FORMAT, "%s is not a JSON object: %s", what, json ? "it is a list" : error.text);
     json_decref(json);
     return NULL;
 }

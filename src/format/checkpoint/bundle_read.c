@@ -7,6 +7,8 @@
 #include "format/layout.h"
 
 enum { MAX_SLICES = 10000 };
+/* A field of two bytes unpacks to a hundred. This is the most that one tensor's messages may take beyond their size. */
+enum { MAX_UNPACKED_BYTES = 64 << 20 };
 
 /* By TensorFlow's numbers. Its quantised types are plain integers here. */
 static const struct {
@@ -72,18 +74,23 @@ typedef struct {
 
 typedef struct {
     Archive *archive;
-    Arena scratch;
-    bool out_of_memory;
+    Arena scratch, messages; /* the second is emptied for each tensor */
+    size_t message_room;
+    bool allocation_failed;
     Records records;
-    const Bundle__Header *header;
+    int shard_count;
+    bool byte_swapped;
+    const char *metadata;
     const Mapping **shards;
     VECTOR(const Entry *) stored;
 } Index;
 
 static void *allocate_for_message(void *data, size_t size) {
     Index *index = data;
-    void *block = arena_alloc(&index->scratch, size, 1);
-    index->out_of_memory |= !block;
+    bool fits = size <= index->message_room || fail(TN_ERROR_UNSUPPORTED, "a message in the index has too many fields");
+    void *block = fits ? arena_alloc(&index->messages, size, 1) : NULL;
+    if (block) index->message_room -= size;
+    index->allocation_failed |= !block;
     return block;
 }
 
@@ -92,15 +99,24 @@ static void leave_to_arena(void *data, void *block) { (void)data, (void)block; }
 static const void *unpack(Index *index, const ProtobufCMessageDescriptor *kind, const Record *record) {
     ProtobufCAllocator allocator = {allocate_for_message, leave_to_arena, index};
     const void *message = protobuf_c_message_unpack(kind, &allocator, record->value.size, record->value.at);
-    if (!message && !index->out_of_memory) failure_record(TN_ERROR_FORMAT, "a message in the index is damaged");
+    if (!message && !index->allocation_failed) failure_record(TN_ERROR_FORMAT, "a message in the index is damaged");
     return message;
+}
+
+/* Unpacks the header's message or a tensor's, and frees those before it. */
+static const void *unpack_first(Index *index, const ProtobufCMessageDescriptor *kind, const Record *record) {
+    arena_free(&index->messages);
+    index->message_room = record->value.size + MAX_UNPACKED_BYTES;
+    return unpack(index, kind, record);
 }
 
 static bool read_index(Index *index, const Mapping *file) {
     if (!sorted_table_read(file, &index->scratch, &index->records)) return false;
     if (!index->records.count || index->records.at->key.size) return fail_format("it has no header");
-    const Bundle__Header *header = index->header = unpack(index, &bundle__header__descriptor, index->records.at);
-    if (!header) return false;
+    const Bundle__Header *header = unpack_first(index, &bundle__header__descriptor, index->records.at);
+    if (!header || !(index->metadata = arena_copy_text(&index->scratch, header->tenon_metadata))) return false;
+    index->shard_count = header->shard_count;
+    index->byte_swapped = header->endianness != 0;
     if (header->version && header->version->min_consumer > BUNDLE_VERSION)
         return fail(TN_ERROR_UNSUPPORTED, "it needs a reader of version %d", header->version->min_consumer);
     return (header->shard_count >= 0 && header->shard_count <= MAX_SHARDS) ||
@@ -111,6 +127,7 @@ static void free_index(Index *index) {
     memory_free(index->records.at);
     memory_free(index->stored.at);
     arena_free(&index->scratch);
+    arena_free(&index->messages);
 }
 
 int bundle_shard_count(const char *prefix) {
@@ -118,7 +135,7 @@ int bundle_shard_count(const char *prefix) {
     if (path && path_is_missing(path)) return 0;
     Mapping *file = mapping_open(path, false);
     Index index = {0};
-    int count = file && read_index(&index, file)            ? index.header->shard_count
+    int count = file && read_index(&index, file)            ? index.shard_count
                 : failure_last()->status == TN_ERROR_FORMAT ? 0
                                                             : -1;
     free_index(&index);
@@ -136,7 +153,7 @@ static bool describe(Entry *entry, const Bundle__Tensor *message) {
 }
 
 static bool locate(Index *index, Piece *piece, const char *name, const Bundle__Tensor *message) {
-    int shard = message->shard, shard_count = index->header->shard_count;
+    int shard = message->shard, shard_count = index->shard_count;
     if (shard < 0 || shard >= shard_count) return fail_format("it is in shard %d of %d", shard, shard_count);
     if (!index->shards[shard])
         index->shards[shard] =
@@ -146,7 +163,7 @@ static bool locate(Index *index, Piece *piece, const char *name, const Bundle__T
                            .file = index->shards[shard],
                            .offset = (uint64_t)message->offset,
                            .bytes = (uint64_t)message->size,
-                           .byte_swapped = index->header->endianness != 0};
+                           .byte_swapped = index->byte_swapped};
     return piece->entry.file && describe(&piece->entry, message) && entry_check_extent(&piece->entry) &&
            PUSH(index->stored, &piece->entry);
 }
@@ -161,7 +178,7 @@ static void add_ordered_number(Text *key, int64_t number) {
     }
 }
 
-static const Record *find_slice(const Index *index, const char *name, const Bundle__Slice *slice) {
+static Record *find_slice(const Index *index, const char *name, const Bundle__Slice *slice) {
     Text key = {0};
     text_add_bytes(&key, "", 1);
     for (; *name; name++) text_add_bytes(&key, (char[]){*name, 0}, *name == '\xff' ? 2 : 1);
@@ -170,7 +187,7 @@ static const Record *find_slice(const Index *index, const char *name, const Bund
         add_ordered_number(&key, slice->extents[axis]->start);
         add_ordered_number(&key, slice->extents[axis]->limit_case ? slice->extents[axis]->length : -1);
     }
-    const Record *record = NULL;
+    Record *record = NULL;
     if (text_ok(&key)) {
         record = bsearch(&(Record){{(const uint8_t *)key.bytes, key.length}}, index->records.at,
                          (size_t)index->records.count, sizeof *record, compare_records);
@@ -190,8 +207,11 @@ static bool locate_slice(Index *index, Piece *piece, const Entry *whole, const B
         if (extent->start < 0 || shape.dims[axis] < 0 || extent->start > whole->shape.dims[axis] - shape.dims[axis])
             return fail_format("one of its slices lies outside it");
     }
-    const Record *record = find_slice(index, whole->name, slice);
-    const Bundle__Tensor *message = record ? unpack(index, &bundle__tensor__descriptor, record) : NULL;
+    Record *record = find_slice(index, whole->name, slice);
+    if (!record) return false;
+    if (!record->value.at) return fail_format("one of its slices is listed twice");
+    const Bundle__Tensor *message = unpack(index, &bundle__tensor__descriptor, record);
+    record->value.at = NULL;
     if (!message || !locate(index, piece, whole->name, message)) return false;
     return (shape_equal(&piece->entry.shape, &shape) && piece->entry.foreign_type == whole->foreign_type) ||
            fail_format("one of its slices has the wrong shape or type");
@@ -200,7 +220,7 @@ static bool locate_slice(Index *index, Piece *piece, const Entry *whole, const B
 static bool add_tensor(Index *index, const Record *record) {
     Entry entry = {.name = (const char *)record->key.at};
     if (strlen(entry.name) != record->key.size) return fail_format("its name holds a zero byte");
-    const Bundle__Tensor *message = unpack(index, &bundle__tensor__descriptor, record);
+    const Bundle__Tensor *message = unpack_first(index, &bundle__tensor__descriptor, record);
     if (!message || !describe(&entry, message)) return false;
     if (message->n_slices > MAX_SLICES) return fail(TN_ERROR_UNSUPPORTED, "it has more than %d slices", MAX_SLICES);
     int count = message->n_slices ? (int)message->n_slices : 1;
@@ -215,7 +235,7 @@ static bool add_tensor(Index *index, const Record *record) {
 }
 
 static bool add_tensors(Index *index) {
-    if (!(index->shards = ARENA_ARRAY(&index->scratch, const Mapping *, index->header->shard_count))) return false;
+    if (!(index->shards = ARENA_ARRAY(&index->scratch, const Mapping *, index->shard_count))) return false;
     for (const Record *record = index->records.at + 1; record < index->records.at + index->records.count; record++) {
         bool is_slice = *record->key.at == 0;
         if (is_slice || add_tensor(index, record)) continue;
@@ -223,7 +243,7 @@ static bool add_tensors(Index *index) {
         return false;
     }
     if (index->stored.count && !entries_check_disjoint(index->stored.at, index->stored.count)) return false;
-    const char *text = index->header->tenon_metadata;
+    const char *text = index->metadata;
     if (!*text) return true;
     json_t *metadata = json_parse_object(text, strlen(text), "its metadata");
     bool added = metadata && archive_add_metadata(index->archive, metadata);

@@ -108,7 +108,7 @@ static bool match_items(const Archive *archive, const Item *items, int count, co
 
 static tn_value load_like(const Archive *archive, tn_value like, const tn_load_options *options) {
     int count;
-    const Item *items = structure_items(like, &count);
+    const Item *items = structure_items(like, !json_object_get(archive->metadata, STRUCTURE_KEY), &count);
     const Entry **found = items ? SCOPE_ARRAY(const Entry *, count) : NULL;
     tn_value *leaves = found ? SCOPE_ARRAY(tn_value, count) : NULL;
     if (!leaves || !find_entries(archive, items, count, found) || !match_items(archive, items, count, options, found))

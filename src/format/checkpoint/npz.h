@@ -10,4 +10,8 @@
 #define NPZ_METADATA_MEMBER "__metadata__.json"
 #define NPZ_COMMENT_START "{\"__metadata__\":"
 
+/* Records a failure of libzip's, with that status unless memory ran out. libzip often misreports that, so errno
+ * decides, and must have been cleared before. False. */
+bool fail_zip(zip_error_t *error, tn_status status, const char *meaning);
+
 #endif

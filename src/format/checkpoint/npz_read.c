@@ -1,16 +1,17 @@
 /* Reading .npz files. A member that is stored as it is comes straight from the mapped file, and libzip reads the rest.
  */
+#include <errno.h>
 #include <isa-l/crc.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "format/checkpoint/npz.h"
 
-enum { DEFLATE_MAX_RATIO = 1032 };
+enum { DEFLATE_MAX_RATIO = 1032, METADATA_MAX_GROWTH = 1 << 20 };
 
+/* A zip_t serves one thread at a time. A read takes the idle one or opens its own, so none waits for another, and a
+ * forked child finds nothing locked. */
 typedef struct {
-    zip_t *zip;
-    pthread_mutex_t lock; /* libzip reads through one file position */
+    zip_t *_Atomic idle;
 } Reader;
 
 typedef struct {
@@ -27,20 +28,40 @@ typedef struct {
     uint64_t unclaimed; /* what earlier members have left of the file, so that no claim can cause a large allocation */
 } Walk;
 
-static bool fail_zip(zip_error_t *error) {
-    int code = zip_error_code_zip(error);
-    return fail(code == ZIP_ER_MEMORY ? TN_ERROR_MEMORY
-                : code == ZIP_ER_OPEN ? TN_ERROR_IO
-                                      : TN_ERROR_FORMAT,
-                "%s: %s", code == ZIP_ER_OPEN ? "it cannot be read" : "it is damaged, truncated or no .npz file",
-                zip_error_strerror(error));
+bool fail_zip(zip_error_t *error, tn_status status, const char *meaning) {
+    if (errno == ENOMEM || zip_error_code_zip(error) == ZIP_ER_MEMORY) return fail_memory();
+    return fail(status, "%s: %s", meaning, zip_error_strerror(error));
+}
+
+static bool fail_reading(zip_error_t *error) {
+    return fail_zip(error, TN_ERROR_FORMAT, "it is damaged, truncated or no .npz file");
+}
+
+/* From the mapping and not the path, which may name another file by now. */
+static zip_t *open_zip(const Mapping *file) {
+    zip_error_t error;
+    zip_error_init(&error);
+    errno = 0;
+    zip_source_t *source = zip_source_buffer_create(file->bytes, file->size, 0, &error);
+    zip_t *zip = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL;
+    if (!zip) {
+        fail_reading(&error);
+        zip_source_free(source);
+    }
+    zip_error_fini(&error);
+    return zip;
+}
+
+static void replace_idle(Reader *reader, zip_t *zip) {
+    zip_t *surplus = atomic_exchange(&reader->idle, zip);
+    if (surplus) zip_discard(surplus);
 }
 
 static bool read_exactly(zip_file_t *member, void *bytes, uint64_t size) {
     for (uint64_t done = 0; done < size;) {
         /* In steps, so that the checksum finds the bytes in the cache. */
         zip_int64_t step = zip_fread(member, (char *)bytes + done, (uint64_t)min_of((int64_t)(size - done), 256 << 10));
-        if (step < 0) return fail_zip(zip_file_get_error(member));
+        if (step < 0) return fail_reading(zip_file_get_error(member));
         if (!step) return fail_format("it is shorter than the archive declares");
         done += (uint64_t)step;
     }
@@ -53,17 +74,18 @@ static bool read_to_end(zip_file_t *member) {
     zip_int64_t step;
     do step = zip_fread(member, rest, sizeof rest);
     while (step > 0);
-    return step == 0 || fail_zip(zip_file_get_error(member));
+    return step == 0 || fail_reading(zip_file_get_error(member));
 }
 
 /* Reads `size` bytes from `offset` in a member, which is at most NPY_HEADER_MAX_BYTES. */
 static bool read_member(zip_t *zip, uint64_t index, uint64_t offset, void *bytes, uint64_t size, bool verify) {
     uint8_t *skipped = memory_alloc(offset);
     if (!skipped) return false;
+    errno = 0;
     zip_file_t *member = zip_fopen_index(zip, index, 0);
     bool read = member ? read_exactly(member, skipped, offset) && read_exactly(member, bytes, size) &&
                              (!verify || read_to_end(member))
-                       : fail_zip(zip_get_error(zip));
+                       : fail_reading(zip_get_error(zip));
     if (member) zip_fclose(member);
     memory_free(skipped);
     return read;
@@ -82,9 +104,10 @@ static Tensor *read_tensor(const Archive *archive, const Entry *entry, const Box
     Reader *reader = archive->state;
     Tensor *stored = tensor_new(&entry->shape);
     if (!stored) return NULL;
-    pthread_mutex_lock(&reader->lock);
-    bool read = read_member(reader->zip, member->index, entry->offset, stored->data, entry->bytes, true);
-    pthread_mutex_unlock(&reader->lock);
+    zip_t *zip = atomic_exchange(&reader->idle, NULL);
+    if (!zip) zip = open_zip(entry->file);
+    bool read = zip && read_member(zip, member->index, entry->offset, stored->data, entry->bytes, true);
+    replace_idle(reader, zip);
     Tensor *tensor = read ? entry_extract(entry, stored->data, stored, box) : NULL;
     if (tensor && tensor->base && !shape_same_dims(&box->shape, &entry->shape)) { /* a part should not keep the whole */
         Tensor *view = tensor;
@@ -146,6 +169,8 @@ static bool add_member(Archive *archive, zip_t *zip, const zip_stat_t *member, W
         return fail_format("it declares more bytes than the file can hold");
     walk->unclaimed -= member->comp_size;
     if (!is_metadata) return add_array(archive, zip, member, stored);
+    if (member->size > walk->file->size + METADATA_MAX_GROWTH)
+        return fail(TN_ERROR_UNSUPPORTED, "compressed metadata can be at most 1 MiB larger than the whole file");
     char *text = check_index_size(member->size) ? SCOPE_ARRAY(char, member->size) : NULL;
     return text && read_member(zip, member->index, 0, text, member->size, true) &&
            add_metadata(archive, text, member->size);
@@ -155,7 +180,7 @@ static bool add_members(Archive *archive, zip_t *zip, const Mapping *file) {
     Walk walk = {file, .unclaimed = file->size};
     for (zip_int64_t i = 0; i < zip_get_num_entries(zip, 0); i++) {
         zip_stat_t member;
-        if (zip_stat_index(zip, (uint64_t)i, 0, &member)) return fail_zip(zip_get_error(zip));
+        if (zip_stat_index(zip, (uint64_t)i, 0, &member)) return fail_reading(zip_get_error(zip));
         tn_scope scope = tn_open();
         bool added = add_member(archive, zip, &member, &walk);
         tn_close(scope);
@@ -169,27 +194,16 @@ static bool add_members(Archive *archive, zip_t *zip, const Mapping *file) {
            add_metadata(archive, comment, (uint64_t)length);
 }
 
-static void close_reader(void *state) {
-    zip_discard(((Reader *)state)->zip);
-    pthread_mutex_destroy(&((Reader *)state)->lock);
-}
+static void close_reader(void *state) { replace_idle(state, NULL); }
 
 bool npz_open(Archive *archive) {
     const Mapping *file = archive_map(archive, archive->path, false);
     Reader *reader = file ? ARENA_ARRAY(&archive->arena, Reader, 1) : NULL;
-    if (!reader) return false;
-    int code;
-    reader->zip = zip_open(archive->path, ZIP_RDONLY, &code);
-    if (!reader->zip) {
-        zip_error_t error;
-        zip_error_init_with_code(&error, code);
-        fail_zip(&error);
-        zip_error_fini(&error);
-        return false;
-    }
-    pthread_mutex_init(&reader->lock, NULL);
+    zip_t *zip = reader ? open_zip(file) : NULL;
+    if (!zip) return false;
+    reader->idle = zip;
     archive->state = reader;
     archive->read = read_tensor;
     archive->close = close_reader;
-    return add_members(archive, reader->zip, file);
+    return add_members(archive, zip, file);
 }

@@ -1,5 +1,6 @@
 /* Writing .npz files. libzip pulls each member from a callback and pushes the archive to another, so no tensor is
  * copied whole, and the file is replaced as every other is. */
+#include <errno.h>
 #include <string.h>
 
 #include "format/checkpoint/npz.h"
@@ -88,7 +89,7 @@ static zip_int64_t serve_archive(void *state, void *data, zip_uint64_t size, zip
     }
 }
 
-static bool fail_zip(zip_t *zip) { return fail(TN_ERROR_IO, "cannot make the archive: %s", zip_strerror(zip)); }
+static bool fail_writing(zip_t *zip) { return fail_zip(zip_get_error(zip), TN_ERROR_IO, "cannot make the archive"); }
 
 static bool add_source(zip_t *zip, const char *name, zip_source_t *source, bool compress) {
     zip_int64_t index = source ? zip_file_add(zip, name, source, ZIP_FL_ENC_UTF_8) : -1;
@@ -96,7 +97,7 @@ static bool add_source(zip_t *zip, const char *name, zip_source_t *source, bool 
     enum { NUMPY_LEVEL = 6 };
     return (index >= 0 && zip_set_file_compression(zip, (uint64_t)index, compress ? ZIP_CM_DEFLATE : ZIP_CM_STORE,
                                                    compress ? NUMPY_LEVEL : 0) == 0) ||
-           fail_zip(zip);
+           fail_writing(zip);
 }
 
 static bool add_item(zip_t *zip, Writer *writer, const Item *item, bool compress) {
@@ -121,13 +122,14 @@ static bool add_metadata(zip_t *zip, const Contents *contents, Text *text) {
     /* libzip writes no archive that has no members. */
     if (text->length > UINT16_MAX || !contents->count)
         return add_source(zip, NPZ_METADATA_MEMBER, zip_source_buffer(zip, text->bytes, text->length, 0), false);
-    return zip_set_archive_comment(zip, text->bytes, (uint16_t)text->length) == 0 || fail_zip(zip);
+    return zip_set_archive_comment(zip, text->bytes, (uint16_t)text->length) == 0 || fail_writing(zip);
 }
 
 static bool write_archive(Writer *writer, const Contents *contents) {
     static const char empty_archive[22] = "PK\5\6";
     if (!contents->count && !json_object_size(contents->metadata))
         return output_write(&writer->output, empty_archive, sizeof empty_archive);
+    errno = 0;
     zip_source_t *sink = zip_source_function_create(serve_archive, writer, NULL);
     zip_t *zip = sink ? zip_open_from_source(sink, ZIP_TRUNCATE, NULL) : NULL;
     if (!zip) {
@@ -138,7 +140,7 @@ static bool write_archive(Writer *writer, const Contents *contents) {
     bool written = add_metadata(zip, contents, &metadata);
     for (int i = 0; written && i < contents->count; i++)
         written = add_item(zip, writer, &contents->items[i], contents->options.compress);
-    if (written && zip_close(zip) != 0) written = !writer->failed && fail_zip(zip);
+    if (written && zip_close(zip) != 0) written = !writer->failed && fail_writing(zip);
     if (!written) zip_discard(zip);
     text_free(&metadata);
     return written && !writer->failed;

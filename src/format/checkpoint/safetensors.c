@@ -19,17 +19,18 @@ static tn_dtype dtype_named(const char *name) {
 }
 
 static bool parse_entry(Entry *entry, json_t *json, uint64_t data_start) {
-    const char *type;
-    json_t *sizes;
-    json_int_t start, end;
-    if (json_unpack(json, "{sssos[II!]}", "dtype", &type, "shape", &sizes, "data_offsets", &start, &end) ||
-        !json_is_array(sizes))
+    const char *type = json_string_value(json_object_get(json, "dtype"));
+    json_t *sizes = json_object_get(json, "shape"), *offsets = json_object_get(json, "data_offsets");
+    json_t *first = json_array_get(offsets, 0), *second = json_array_get(offsets, 1);
+    if (!type || !json_is_array(sizes) || json_array_size(offsets) != 2 || !json_is_integer(first) ||
+        !json_is_integer(second))
         return fail_format("it needs a dtype, a shape and two data_offsets");
     Axes dims = {0};
     for (size_t i = 0; i < json_array_size(sizes); i++) {
         if (!json_is_integer(json_array_get(sizes, i))) return fail_format("a size in its shape is not an integer");
         axes_add(&dims, json_integer_value(json_array_get(sizes, i)));
     }
+    json_int_t start = json_integer_value(first), end = json_integer_value(second);
     if (start < 0 || end < start) return fail_format("its data_offsets, %lld and %lld, are not a range", start, end);
     tn_dtype dtype = dtype_named(type);
     entry->foreign_type = dtype ? NULL : type;

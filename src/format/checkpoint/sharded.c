@@ -88,10 +88,10 @@ static bool write_shards(const char *stem, const char *ending, const Contents *c
         Phrase part;
         snprintf(part.text, sizeof part.text, "-%05d%.40s", number, ending);
         const char *path = path_add(stem, part.text);
-        written = path != NULL;
+        written = path && (is_utf8(path_name(path)) || fail_argument("the name %s is not UTF-8", path));
         for (int i = 0; written && i < shard.count; i++)
             written = json_object_set_new(weight_map, shard.items[i].name, json_string(path_name(path))) == 0 ||
-                      fail_argument("the name %s is not UTF-8", path);
+                      fail_memory();
         written = written && safetensors_write(path, &shard);
     }
     json_decref(shard.metadata);

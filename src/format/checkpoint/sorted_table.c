@@ -32,7 +32,7 @@ static uint32_t load_word(const uint8_t *bytes) {
     return word;
 }
 
-static bool take_varint(Bytes *bytes, uint64_t *value) {
+bool take_varint(Bytes *bytes, uint64_t *value) {
     *value = 0;
     for (int shift = 0; shift < 64 && bytes->size; shift += 7) {
         uint8_t byte = *bytes->at++;
@@ -43,7 +43,7 @@ static bool take_varint(Bytes *bytes, uint64_t *value) {
     return false;
 }
 
-static bool take_bytes(Bytes *bytes, uint64_t size, Bytes *taken) {
+bool take_bytes(Bytes *bytes, uint64_t size, Bytes *taken) {
     if (size > bytes->size) return false;
     *taken = (Bytes){bytes->at, size};
     *bytes = (Bytes){bytes->at + size, bytes->size - size};

@@ -9,6 +9,10 @@ typedef struct {
     size_t size;
 } Bytes;
 
+/* Each takes from the front, and is false if too few are left. */
+bool take_varint(Bytes *bytes, uint64_t *value);
+bool take_bytes(Bytes *bytes, uint64_t size, Bytes *taken);
+
 typedef struct {
     Bytes key, value;
 } Record;

@@ -9,13 +9,6 @@
 
 enum { STRUCTURE_VERSION = 1 };
 
-static bool is_utf8(const char *string) {
-    json_t *checked = json_string(string);
-    bool valid = checked != NULL;
-    json_decref(checked);
-    return valid;
-}
-
 /* Writes the `special` characters as %XX, and so every byte past ASCII of a string that JSON could not hold. */
 static void add_escaped(Text *text, const char *string, const char *special) {
     bool valid = is_utf8(string);
@@ -44,10 +37,12 @@ typedef struct {
     Text path;
     Item *next;
     bool escapes;
+    uint64_t total_bytes; /* of the names, each of which repeats those of its groups */
 } Naming;
 
 static bool name_leaves(Naming *naming, const Object *object, bool is_root) {
     if (is_array(object)) {
+        if (!check_index_size(naming->total_bytes += naming->path.length)) return false;
         Item *item = naming->next++;
         item->name = is_root ? "value" : text_ok(&naming->path) ? path_add(text_string(&naming->path), "") : NULL;
         return item->name != NULL;
@@ -72,10 +67,10 @@ static int compare_texts(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static bool are_usable(const Item *items, int count, const char **sorted) {
+static bool are_usable(const Item *items, int count, bool any_names, const char **sorted) {
     for (int i = 0; i < count; i++) {
         sorted[i] = items[i].name;
-        if (is_reserved(sorted[i]) || !is_utf8(sorted[i])) return false;
+        if (!any_names && (is_reserved(sorted[i]) || !is_utf8(sorted[i]))) return false;
     }
     qsort(sorted, (size_t)count, sizeof *sorted, compare_texts);
     for (int i = 1; i < count; i++)
@@ -85,7 +80,7 @@ static bool are_usable(const Item *items, int count, const char **sorted) {
 
 /* Plain paths are used unless they clash or cannot be stored. Then all are escaped, so that a leaf's name never depends
  * on the order of members. */
-Item *structure_items(tn_value value, int *count) {
+Item *structure_items(tn_value value, bool any_names, int *count) {
     const Object *root = value_object(value);
     if (root && root->kind > OBJECT_STATIC)
         return failure_record(TN_ERROR_ARGUMENT, "expected a tensor or a group, not %s", object_phrase(root).text),
@@ -96,7 +91,7 @@ Item *structure_items(tn_value value, int *count) {
     Naming naming = {.next = items};
     bool named = sorted && name_leaves(&naming, root, true);
     text_free(&naming.path);
-    if (named && !are_usable(items, leaves.count, sorted)) {
+    if (named && !are_usable(items, leaves.count, any_names, sorted)) {
         naming = (Naming){.next = items, .escapes = true};
         named = name_leaves(&naming, root, true);
         text_free(&naming.path);

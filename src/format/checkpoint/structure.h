@@ -7,8 +7,9 @@
 /* The key in a file's metadata under which the structure is. */
 #define STRUCTURE_KEY "tenon.structure"
 
-/* An item for each leaf, with a name of its own, in memory of the innermost scope. NULL on failure. */
-Item *structure_items(tn_value value, int *count);
+/* An item for each leaf, with a name of its own, in memory of the innermost scope. NULL on failure. With `any_names`,
+ * those that Tenon would not write stay as they are, to match another program's. */
+Item *structure_items(tn_value value, bool any_names, int *count);
 /* Whether a group of the items by name is the value itself. */
 bool structure_is_flat(tn_value value, const Item *items);
 /* Records everything of the value but its tensors. */
