@@ -25,6 +25,7 @@ if(NOT top_level)
 endif()
 
 include(cmake/package.cmake)
+add_subdirectory(fuzz)
 if(TENON_TESTS)
   include(cmake/testing.cmake)
   add_subdirectory(tests)

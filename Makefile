@@ -71,7 +71,7 @@ package:
 
 ##   clean              removes BUILD and the builds beside it
 clean:
-	rm -rf "$(BUILD)" "$(BUILD)-package" "$(BUILD)-threads" "$(BUILD)-aarch64" "$(BUILD)-coverage"
+	rm -rf "$(BUILD)" "$(BUILD)-package" "$(BUILD)-threads" "$(BUILD)-fuzz" "$(BUILD)-aarch64" "$(BUILD)-coverage"
 
 help:
 	@sed -n 's/^## //p' Makefile
@@ -98,6 +98,15 @@ test-threads:
 	$(call configure,ON,OFF) -DCMAKE_C_COMPILER=clang -DTENON_SANITIZE=thread -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
 	$(compile) --target thread_tests
 	TSAN_OPTIONS="halt_on_error=1 die_after_fork=0 allocator_may_return_null=1" $(ctest) --label-regex threads $(ARGS)
+
+##   fuzz               fuzzes each parser for FUZZ_SECONDS; ARGS="npy npz" picks some
+FUZZ_SECONDS ?= 600
+fuzz: override BUILD := $(BUILD)-fuzz
+fuzz:
+	$(call need,clang libclang-rt-dev)
+	$(call configure,OFF,OFF) -DCMAKE_C_COMPILER=clang -DTENON_SANITIZE=address,undefined -DTENON_FUZZ=ON
+	$(compile) --target fuzzers
+	sh fuzz/run.sh "$(BUILD)" $(FUZZ_SECONDS) $(ARGS)
 
 ##   test-no-avx        the tests on an emulated x86-64 that has only SSE2 and SSE3
 test-no-avx: test-programs

@@ -36,6 +36,8 @@ foreach(source ${test_sources})
   endif()
 endforeach()
 
+target_link_libraries(hardening_fuzz_seeds_test PRIVATE fuzz_targets test_support)
+
 # Generated code again, for the narrowest vectors and through the other compiler.
 set(few_graphs PROGRAM compile_random_graph_test LABELS host ENVIRONMENT TENON_TEST_SEEDS=100:7)
 tenon_add_test(compile_baseline_test ${few_graphs} TENON_ISA=baseline)

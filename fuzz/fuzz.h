@@ -1,0 +1,26 @@
+/* The fuzz targets, which libFuzzer and the tests both run, and what they share. */
+#ifndef TENON_FUZZ_FUZZ_H
+#define TENON_FUZZ_FUZZ_H
+
+#include <tenon/tenon.h>
+
+/* Runs in a scope, with a scratch folder as the working one. A zero byte follows the input, which it may change. Tells
+ * whether the input was accepted. */
+typedef bool FuzzTarget(uint8_t *input, size_t size);
+FuzzTarget fuzz_stablehlo, fuzz_npy, fuzz_npz, fuzz_safetensors, fuzz_bundle, fuzz_short_texts;
+
+typedef struct {
+    bool accepted;
+    int64_t allocations, leaked_blocks;
+} FuzzResult;
+/* Runs the target on a copy of the input, failing the allocation numbered `fail_at`, or none if that is 0. */
+FuzzResult fuzz_run(FuzzTarget *target, const void *input, size_t size, int64_t fail_at);
+
+/* Aborts unless the promise holds, or an allocation was made to fail. */
+void fuzz_require(bool holds, const char *promise);
+void fuzz_put_file(const char *path, const void *bytes, size_t size);
+/* Reads the checkpoint in every way, and tells whether it opens. What loads must come back the same when it is saved as
+ * `copy_path`. */
+bool fuzz_checkpoint(const char *path, const char *copy_path);
+
+#endif
