@@ -1,12 +1,12 @@
 #include "base/memory.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/lock.h"
 
 MemoryWatch *memory_watch;
 
@@ -76,20 +76,13 @@ bool vector_grow(void *items_pointer, int *capacity, size_t item_bytes) {
 /* Freed buffers wait here, oldest first, for a request of their size. */
 enum { SPARE_MIN_BYTES = 16 << 10, SPARE_MAX_BYTES = 512 << 20, SPARE_MAX_COUNT = 512, HUGE_PAGE_BYTES = 2 << 20 };
 static struct {
-    pthread_mutex_t lock;
     int count;
     size_t bytes;
     struct Spare {
         void *buffer;
         size_t bytes;
     } at[SPARE_MAX_COUNT];
-} spares = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static void lock_spares(void) { pthread_mutex_lock(&spares.lock); }
-static void unlock_spares(void) { pthread_mutex_unlock(&spares.lock); }
-__attribute__((constructor)) static void guard_spares_at_fork(void) {
-    pthread_atfork(lock_spares, unlock_spares, unlock_spares);
-}
+} spares;
 
 static bool is_reused(size_t bytes) {
 #ifdef TENON_SANITIZED
@@ -110,7 +103,7 @@ static void *remove_spare(int index) {
 }
 
 static void *take_spare(size_t bytes) {
-    lock_spares();
+    lock_take(LOCK_SPARE_BUFFERS);
     int index = spares.count - 1;
     while (index >= 0 && spares.at[index].bytes != bytes) index--;
     void *buffer = index >= 0 ? remove_spare(index) : NULL;
@@ -119,15 +112,15 @@ static void *take_spare(size_t bytes) {
         freed += spares.at[0].bytes;
         free(remove_spare(0));
     }
-    unlock_spares();
+    lock_drop(LOCK_SPARE_BUFFERS);
     return buffer;
 }
 
 static bool free_spares(void) {
-    lock_spares();
+    lock_take(LOCK_SPARE_BUFFERS);
     bool had_any = spares.count > 0;
     while (spares.count) free(remove_spare(spares.count - 1));
-    unlock_spares();
+    lock_drop(LOCK_SPARE_BUFFERS);
     return had_any;
 }
 
@@ -152,11 +145,11 @@ void buffer_free(void *buffer, size_t bytes) {
         return;
     }
     if (memory_watch) memory_watch->live_blocks--;
-    lock_spares();
+    lock_take(LOCK_SPARE_BUFFERS);
     while (spares.count == SPARE_MAX_COUNT || spares.bytes + bytes > SPARE_MAX_BYTES) free(remove_spare(0));
     spares.at[spares.count++] = (struct Spare){buffer, bytes};
     spares.bytes += bytes;
-    unlock_spares();
+    lock_drop(LOCK_SPARE_BUFFERS);
 }
 
 struct ArenaChunk {

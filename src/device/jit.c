@@ -1,8 +1,8 @@
 /* tn_jit: a bounded cache of traces, by signature. */
-#include <pthread.h>
 #include <string.h>
 #include <tenon/replicas.h>
 
+#include "base/lock.h"
 #include "device/compiled.h"
 #include "trace/function.h"
 
@@ -18,7 +18,7 @@ typedef struct {
     Function function;
     Runner *runner;
     const Runner *reported; /* the same, or one that the inner function holds */
-    pthread_mutex_t lock;
+    Lock lock;
     VECTOR(Entry) entries; /* the most recently used first */
     int64_t traces;
 } Jitted;
@@ -33,7 +33,6 @@ static void finalize(Function *self) {
     for (int i = 0; i < jitted->entries.count; i++) release_entry(jitted->entries.at[i]);
     memory_free(jitted->entries.at);
     release(jitted->runner);
-    pthread_mutex_destroy(&jitted->lock);
 }
 
 static void move_to_front(Jitted *jitted, int index) {
@@ -45,7 +44,7 @@ static void move_to_front(Jitted *jitted, int index) {
 
 static Staged *find_trace(Jitted *jitted, const Object *args) {
     Staged *found = NULL;
-    pthread_mutex_lock(&jitted->lock);
+    lock_take(jitted->lock);
     for (int i = 0; !found && i < jitted->entries.count; i++) {
         const Entry *entry = &jitted->entries.at[i];
         if (entry->device != device_scope() || entry->replica_count != tn_replica_count() ||
@@ -54,7 +53,7 @@ static Staged *find_trace(Jitted *jitted, const Object *args) {
         found = retain(entry->staged);
         move_to_front(jitted, i);
     }
-    pthread_mutex_unlock(&jitted->lock);
+    lock_drop(jitted->lock);
     return found;
 }
 
@@ -69,14 +68,14 @@ static bool keep_trace(Jitted *jitted, Staged *staged) {
     int limit = jitted->runner->settings->options.max_signatures;
     Entry evicted = {0};
     bool reusable = is_reusable(staged);
-    pthread_mutex_lock(&jitted->lock);
+    lock_take(jitted->lock);
     jitted->traces++;
     if (reusable && jitted->entries.count == (limit ? limit : DEFAULT_MAX_SIGNATURES))
         evicted = jitted->entries.at[--jitted->entries.count];
     bool kept = reusable && PUSH(jitted->entries,
                                  (Entry){retain(staged), retain(note_current()), device_scope(), tn_replica_count()});
     if (kept) move_to_front(jitted, jitted->entries.count - 1);
-    pthread_mutex_unlock(&jitted->lock);
+    lock_drop(jitted->lock);
     release_entry(evicted);
     return kept || !reusable;
 }
@@ -107,7 +106,8 @@ tn_function tn_jit(tn_function function, const tn_jit_options *options) {
     tn_function handle;
     Jitted *jitted = function_new("tn_jit", sizeof *jitted, call, &function, &handle);
     if (!jitted) return handle;
-    pthread_mutex_init(&jitted->lock, NULL);
+    static atomic_uint jitted_count;
+    jitted->lock = LOCK_FIRST_JIT + jitted_count++ % JIT_LOCK_COUNT;
     jitted->function.finalize = finalize;
     jitted->reported = jitted->runner = runner_new("tn_jit", options);
     if (jitted->runner) return handle;
@@ -126,10 +126,10 @@ tn_status tn_jit_stats_of(tn_function handle, tn_jit_stats *stats) {
     Jitted *jitted = (Jitted *)value_function("tn_jit_stats_of", handle);
     if (!jitted) return status_of(false);
     if (jitted->function.call != call) return status_of(fail_argument("tn_jit_stats_of: this function is not jitted"));
-    pthread_mutex_lock(&jitted->lock);
+    lock_take(jitted->lock);
     tn_jit_stats full = {.traces = jitted->traces,
                          .signatures = jitted->entries.count,
                          .backend = (tn_backend)jitted->reported->latest_backend};
-    pthread_mutex_unlock(&jitted->lock);
+    lock_drop(jitted->lock);
     return status_of(report_write("tn_jit_stats_of", stats, &full, sizeof full));
 }

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/cpu.h"
+#include "base/lock.h"
 #include "base/pool.h"
 #include "compile/load/cache.h"
 
@@ -83,7 +84,7 @@ static bool run_program(const Program *program, const void *const *inputs, void 
 
 static void destroy(Object *object) {
     NativeCode *code = (NativeCode *)object;
-    if (code->library) dlclose(code->library);
+    library_close(code->library);
     release(code->plan);
     memory_free(code->seconds);
     memory_free(code);

@@ -1,11 +1,11 @@
 #include "op/host.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <tenon/effects.h>
 #include <tenon/tensor.h>
 
+#include "base/lock.h"
 #include "comm/replica.h"
 #include "op/operands.h"
 #include "op/registry.h"
@@ -17,7 +17,6 @@ typedef struct {
     Object *arguments, *results; /* their structures, as specs */
 } HostCall;
 
-static pthread_mutex_t sink_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct Sink {
     tn_debug_sink *write;
     void *data;
@@ -32,9 +31,9 @@ bool host_is_registered(const char *name) {
 }
 
 void tn_set_debug_sink(tn_debug_sink *sink, void *data) {
-    pthread_mutex_lock(&sink_lock);
+    lock_take(LOCK_HOST_CALLS);
     log_sink = (struct Sink){sink, data};
-    pthread_mutex_unlock(&sink_lock);
+    lock_drop(LOCK_HOST_CALLS);
 }
 
 static tn_buffer buffer_of(const Tensor *tensor) {
@@ -75,9 +74,9 @@ static tn_value run_callback(const HostCall *call, tn_value args) {
 
 static tn_value run_log(const Op *op, tn_value value) {
     if (!value_object(value)) return value;
-    pthread_mutex_lock(&sink_lock);
+    lock_take(LOCK_HOST_CALLS);
     struct Sink sink = log_sink;
-    pthread_mutex_unlock(&sink_lock);
+    lock_drop(LOCK_HOST_CALLS);
     const char *tag = op->name + strlen(HOST_LOG_PREFIX);
     if (sink.write) sink.write(tag, value, sink.data);
     else fprintf(stderr, "%s: %s\n", tag, tn_format(value));

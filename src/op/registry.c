@@ -1,11 +1,11 @@
 #include "op/registry.h"
 
-#include <pthread.h>
+#include "base/lock.h"
+
 #include <string.h>
 
 #define RESERVED_PREFIX "tenon."
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static VECTOR(Target *) targets;
 
 /* Needs the lock. */
@@ -16,16 +16,16 @@ static int position_of(const char *name) {
 }
 
 Target *registry_find(const char *name) {
-    pthread_mutex_lock(&lock);
+    lock_take(LOCK_HOST_CALLS);
     int position = position_of(name);
     Target *target = position < 0 ? NULL : retain(targets.at[position]);
-    pthread_mutex_unlock(&lock);
+    lock_drop(LOCK_HOST_CALLS);
     return target;
 }
 
 /* Takes over the reference to `target`. NULL only removes the name. */
 static bool replace_target(const char *name, Target *target) {
-    pthread_mutex_lock(&lock);
+    lock_take(LOCK_HOST_CALLS);
     int position = position_of(name);
     Target *old = position < 0 ? NULL : targets.at[position];
     if (old) targets.at[position] = targets.at[--targets.count];
@@ -34,7 +34,7 @@ static bool replace_target(const char *name, Target *target) {
         memory_free(targets.at);
         memset(&targets, 0, sizeof targets);
     }
-    pthread_mutex_unlock(&lock);
+    lock_drop(LOCK_HOST_CALLS);
     release(stored ? old : target); /* outside the lock, since a callback's destructor may come back here */
     return stored;
 }

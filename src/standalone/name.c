@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/lock.h"
 #include "standalone/model.h"
 
 enum { MAX_NAME_BYTES = 100 };
@@ -28,9 +29,9 @@ static bool is_reserved(const char *name) {
 
 /* The model would take the place of such a function in the whole program. libm's handle finds libc's names too. */
 static bool is_in_c_library(const char *name) {
-    void *library = dlopen("libm.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    void *library = library_open("libm.so.6", RTLD_LAZY | RTLD_NOLOAD);
     bool found = library && dlsym(library, name);
-    if (library) dlclose(library);
+    library_close(library);
     return found;
 }
 

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/lock.h"
+
 enum { CHUNK_SLOTS = 1024, MAX_CHUNKS = 1 << 16, MAX_OPEN_SCOPES = 1000, MAX_FREE_SLOTS = 4 * CHUNK_SLOTS };
 
 /* Stands for a failed allocation, which could not be given a slot. Generation 0 is never in use. */
@@ -39,7 +41,6 @@ typedef struct {
 } ErrorObject;
 
 static Slot *_Atomic chunks[MAX_CHUNKS];
-static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
 static FreeSlots shared_free;
 static int chunk_count;
 static pthread_key_t thread_key;
@@ -58,18 +59,15 @@ static Slot *pop_free(FreeSlots *list) {
     return slot;
 }
 
-static void lock_shared(void) { pthread_mutex_lock(&shared_lock); }
-static void unlock_shared(void) { pthread_mutex_unlock(&shared_lock); }
-
 static void return_slots(Thread *thread, int kept) {
-    lock_shared();
+    lock_take(LOCK_HANDLES);
     while (thread->free.count > kept) push_free(&shared_free, pop_free(&thread->free));
-    unlock_shared();
+    lock_drop(LOCK_HANDLES);
 }
 
 /* Slots and thread records outlive any test of leaks, so they bypass the counted allocator. */
 static bool fetch_slots(Thread *thread) {
-    lock_shared();
+    lock_take(LOCK_HANDLES);
     Slot *chunk = !shared_free.count && chunk_count < MAX_CHUNKS ? calloc(CHUNK_SLOTS, sizeof *chunk) : NULL;
     for (int i = 0; chunk && i < CHUNK_SLOTS; i++) {
         chunk[i].generation = 1;
@@ -78,7 +76,7 @@ static bool fetch_slots(Thread *thread) {
     }
     if (chunk) chunks[chunk_count++] = chunk;
     while (shared_free.count && thread->free.count < CHUNK_SLOTS / 4) push_free(&thread->free, pop_free(&shared_free));
-    unlock_shared();
+    lock_drop(LOCK_HANDLES);
     return thread->free.count > 0;
 }
 
@@ -113,10 +111,7 @@ static void end_thread(void *pointer) {
     free(thread);
 }
 
-__attribute__((constructor)) static void prepare_threads(void) {
-    pthread_key_create(&thread_key, end_thread);
-    pthread_atfork(lock_shared, unlock_shared, unlock_shared);
-}
+__attribute__((constructor)) static void prepare_threads(void) { pthread_key_create(&thread_key, end_thread); }
 
 static Thread *start_thread(void) {
     static _Atomic uint64_t thread_count;

@@ -16,6 +16,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/lock.h"
 #include "base/pool.h"
 
 enum {
@@ -158,7 +159,7 @@ static void *build_in(const char *parent, const Entry *entry, const Toolchain *t
     void *library = NULL;
     if (toolchain_build(toolchain, source, pool_threads(), work, output)) {
         keeps = keeps && seal(entry, output);
-        if (!(library = dlopen(output, RTLD_NOW | RTLD_LOCAL)))
+        if (!(library = library_open(output, RTLD_NOW | RTLD_LOCAL)))
             failure_record(TN_ERROR_COMPILER, "cannot load compiled code: %s", dlerror());
     }
     if (!library || !keeps || rename(output, entry->path) != 0) unlink(output);
@@ -169,7 +170,7 @@ static void *build_in(const char *parent, const Entry *entry, const Toolchain *t
 void *cache_load(const Toolchain *toolchain, const Source *source, const tn_jit_options *options, bool *was_cached) {
     Entry entry;
     if (!name_entry(&entry, toolchain, source, options->cache_dir)) return NULL;
-    void *library = *entry.folder && is_whole(&entry) ? dlopen(entry.path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *library = *entry.folder && is_whole(&entry) ? library_open(entry.path, RTLD_NOW | RTLD_LOCAL) : NULL;
     *was_cached = library != NULL;
     if (library) return library;
     if (*entry.folder && access(entry.folder, W_OK) == 0) {

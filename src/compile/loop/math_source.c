@@ -104,6 +104,7 @@ static void define_names(Piece *piece) {
 }
 
 static void cut_into_pieces(void) {
+    memset(&library, 0, sizeof library); /* a child starts again if it was forked in the middle of this */
     for (const char *text = math_headers; *text;) {
         const char *start = text;
         if (*text == '\n') text++;
