@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 static _Thread_local Failure last;
 static _Thread_local bool fatal_here;
 static atomic_int abort_setting = -1;
@@ -23,7 +25,7 @@ void failure_record(tn_status status, const char *format, ...) {
     char message[FAILURE_MESSAGE_BYTES]; /* an argument may be the last message */
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    text_format(message, sizeof message, format, arguments);
     va_end(arguments);
     memcpy(last.message, message, strlen(message) + 1);
     last.status = status;
@@ -37,7 +39,7 @@ void failure_prefix(const char *format, ...) {
     char context[FAILURE_MESSAGE_BYTES / 2];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(context, sizeof context, format, arguments);
+    text_format(context, sizeof context, format, arguments);
     va_end(arguments);
     size_t length = strlen(context), kept = strnlen(last.message, sizeof last.message - length - 3);
     memmove(last.message + length + 2, last.message, kept);

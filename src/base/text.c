@@ -10,6 +10,13 @@
 /* Asking for the "C" locale allocates nothing and cannot fail. */
 locale_t text_locale(void) { return newlocale(LC_ALL_MASK, "C", (locale_t)0); }
 
+size_t text_format(char *buffer, size_t size, const char *format, va_list arguments) {
+    locale_t users = uselocale(text_locale());
+    int length = vsnprintf(buffer, size, format, arguments);
+    uselocale(users);
+    return (size_t)length;
+}
+
 static bool reserve(Text *text, size_t more) {
     if (text->failed) return false;
     if (text->length + more < text->capacity) return true;
@@ -32,17 +39,15 @@ void text_add_bytes(Text *text, const void *bytes, size_t length) {
 void text_add(Text *text, const char *string) { text_add_bytes(text, string, strlen(string)); }
 
 void text_printf(Text *text, const char *format, ...) {
-    locale_t users = uselocale(text_locale());
     for (size_t needed = 128; reserve(text, needed);) {
         va_list arguments;
         va_start(arguments, format);
-        needed = (size_t)vsnprintf(text->bytes + text->length, text->capacity - text->length, format, arguments);
+        needed = text_format(text->bytes + text->length, text->capacity - text->length, format, arguments);
         va_end(arguments);
         if (text->length + needed >= text->capacity) continue;
         text->length += needed;
         break;
     }
-    uselocale(users);
 }
 
 void text_add_quoted(Text *text, const char *string) {
@@ -93,9 +98,7 @@ Phrase phrase_of(const char *format, ...) {
     Phrase phrase;
     va_list arguments;
     va_start(arguments, format);
-    locale_t users = uselocale(text_locale());
-    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
-    uselocale(users);
+    text_format(phrase.text, sizeof phrase.text, format, arguments);
     va_end(arguments);
     return phrase;
 }

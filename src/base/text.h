@@ -3,6 +3,7 @@
 #define TENON_BASE_TEXT_H
 
 #include <locale.h>
+#include <stdarg.h>
 
 #include "base/error.h"
 
@@ -32,6 +33,9 @@ void text_free(Text *text);
 int utf8_length(const char *string);
 bool is_utf8(const char *string);
 
+/* vsnprintf, with numbers the same in every locale. */
+__attribute__((format(printf, 3, 0))) size_t text_format(char *buffer, size_t size, const char *format,
+                                                         va_list arguments);
 /* The "C" locale, for strtod_l. */
 locale_t text_locale(void);
 

@@ -1,12 +1,17 @@
 /* A graph in Graphviz's language. A region is a cluster, joined to its node by dashed lines. */
 #include "ir/graph.h"
 
-/* Inside a quoted label, where a backslash would start an escape and an ampersand an entity. */
+/* Graphviz refuses a label of over 16 KiB, so long names and lists are cut. */
+enum { MAX_SHOWN_RESULTS = 32 };
+
+/* Inside a quoted label, where a backslash would start an escape and an ampersand an entity. Graphviz takes a whole
+ * picture for Latin-1 if any of it is not UTF-8. */
 static void add_label_text(Text *text, const char *string) {
-    for (; *string; string++) {
-        if (*string == '"' || *string == '\\') text_printf(text, "\\%c", *string);
+    for (int length; *string; string += length ? length : 1) {
+        if (!(length = utf8_length(string))) text_add(text, "&#xFFFD;");
+        else if (*string == '"' || *string == '\\') text_printf(text, "\\%c", *string);
         else if (*string == '&') text_add(text, "&amp;");
-        else text_add_bytes(text, (unsigned char)*string < ' ' ? " " : string, 1);
+        else text_add_bytes(text, (unsigned char)*string < ' ' ? " " : string, (size_t)length);
     }
 }
 
@@ -21,9 +26,10 @@ static void draw_node(Text *text, const Node *node, const char *name) {
     if (simple != PRIM_COUNT) text_printf(text, " %s", prims[simple].name);
     if (node->op.name) {
         text_add(text, " ");
-        add_label_text(text, node->op.name);
+        add_label_text(text, phrase_of("%s", node->op.name).text);
     }
-    for (int i = 0; i < node->result_count; i++) text_printf(text, "\\n%s", SHAPE_TEXT(&node->results[i].shape));
+    for (int i = 0; i < node->result_count && i <= MAX_SHOWN_RESULTS; i++)
+        text_printf(text, "\\n%s", i < MAX_SHOWN_RESULTS ? SHAPE_TEXT(&node->results[i].shape) : "...");
     if (node->device != DEVICE_NONE) text_printf(text, "\\non %s", device_name(node->device));
     Phrase metadata = note_phrase(node->note);
     if (*metadata.text) text_add(text, "\\n");

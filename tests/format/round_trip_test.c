@@ -65,8 +65,8 @@ static void structure_comes_back_whole(void **state) {
 
 static void names_hold_any_text(void **state) {
     (void)state;
-    static const char *const names[] = {"",     "__metadata__", "a/b",  "a%2Fb", "%", "\xff\xfe",
-                                        "重み", "\"\\\n",       "../x", "x.npy", "/"};
+    static const char *const names[] = {"",       "__metadata__", "a/b",   "a%2Fb", "%",  "\xff\xfe", "重み",
+                                        "\"\\\n", "../x",         "x.npy", "/",     "\1", "\33重"};
     tn_value all = TN_GROUP({"a", TN_GROUP({"b", I32S(TN_DIMS(), -1)})});
     for (int i = 0; i < COUNT_OF(names); i++) {
         assert_round_trips(TN_GROUP({names[i], I32S(TN_DIMS(), i)}));

@@ -180,7 +180,7 @@ static bool add_members(Archive *archive, zip_t *zip, const Mapping *file) {
     Walk walk = {file, .unclaimed = file->size};
     for (zip_int64_t i = 0; i < zip_get_num_entries(zip, 0); i++) {
         zip_stat_t member;
-        if (zip_stat_index(zip, (uint64_t)i, 0, &member)) return fail_reading(zip_get_error(zip));
+        if (zip_stat_index(zip, (uint64_t)i, ZIP_FL_ENC_RAW, &member)) return fail_reading(zip_get_error(zip));
         tn_scope scope = tn_open();
         bool added = add_member(archive, zip, &member, &walk);
         tn_close(scope);

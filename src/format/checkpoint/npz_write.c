@@ -92,7 +92,8 @@ static zip_int64_t serve_archive(void *state, void *data, zip_uint64_t size, zip
 static bool fail_writing(zip_t *zip) { return fail_zip(zip_get_error(zip), TN_ERROR_IO, "cannot make the archive"); }
 
 static bool add_source(zip_t *zip, const char *name, zip_source_t *source, bool compress) {
-    zip_int64_t index = source ? zip_file_add(zip, name, source, ZIP_FL_ENC_UTF_8) : -1;
+    /* libzip marks a name as UTF-8 by itself, and refuses to where it holds a control character. */
+    zip_int64_t index = source ? zip_file_add(zip, name, source, ZIP_FL_ENC_GUESS) : -1;
     if (index < 0) zip_source_free(source);
     enum { NUMPY_LEVEL = 6 };
     return (index >= 0 && zip_set_file_compression(zip, (uint64_t)index, compress ? ZIP_CM_DEFLATE : ZIP_CM_STORE,

@@ -23,6 +23,16 @@ static Span default_entry(const Module *module) {
     return public_count == 1 && !symbols_find(&module->functions, main) ? found : main;
 }
 
+/* The function's name as the text spells it, which may be with escapes. */
+static Span named_entry(Module *module, const char *entry) {
+    for (int i = 0; i < module->functions.symbols.count; i++) {
+        Span spelled = module->functions.symbols.at[i].name;
+        const char *name = span_unescape(&module->source, spelled);
+        if (name && strcmp(name, entry) == 0) return spelled;
+    }
+    return (Span){entry, strlen(entry)};
+}
+
 static void check_encoding(Source *source, size_t length) {
     const char *text = source->text, *zero = memchr(text, '\0', length);
     if (strncmp(text, "ML\xEFR", 4) == 0 || (zero && memmem(text, length, "ML\xEFR", 4)))
@@ -44,7 +54,7 @@ static tn_function read_text(const char *text, size_t length, const tn_stablehlo
     check_encoding(&module->source, length);
     const Graph *graph = NULL;
     if (module_parse(module)) {
-        Span entry = options->entry ? (Span){options->entry, strlen(options->entry)} : default_entry(module);
+        Span entry = options->entry ? named_entry(module, options->entry) : default_entry(module);
         graph = import_function(&(Importer){module}, entry, module->source.text);
     }
     if (!graph) failure_restore(&module->source.failure);
