@@ -7,7 +7,7 @@ CMAKE_FLAGS ?=
 MAKEFLAGS += --no-print-directory
 
 PACKAGES := $(shell cat scripts/packages.txt)
-TEST_PACKAGES := libcmocka-dev g++ python3
+TEST_PACKAGES := libcmocka-dev g++ python3 locales
 NUMPY_VENV ?= $(BUILD)/numpy-venv
 JAX_VENV ?= $(BUILD)/jax-venv
 TORCH_VENV ?= $(BUILD)/torch-venv
@@ -98,6 +98,10 @@ test-threads:
 	$(call configure,ON,OFF) -DCMAKE_C_COMPILER=clang -DTENON_SANITIZE=thread -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1
 	$(compile) --target thread_tests
 	TSAN_OPTIONS="halt_on_error=1 die_after_fork=0 allocator_may_return_null=1" $(ctest) --label-regex threads $(ARGS)
+
+##   test-large         the slow tests of a tensor past 2^31 elements, which need 3 GB of memory and of disk
+test-large: test-programs
+	TENON_TEST_LARGE=1 $(ctest) --tests-regex large_tensor
 
 ##   fuzz               fuzzes each parser for FUZZ_SECONDS; ARGS="npy npz" picks some
 FUZZ_SECONDS ?= 600

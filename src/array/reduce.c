@@ -123,15 +123,31 @@ DEFINE_REDUCTION(std)
 DEFINE_REDUCTION(norm)
 DEFINE_REDUCTION(logsumexp)
 
-/* Two plain reductions, which every back end vectorises, in place of one over pairs. */
+/* The first position from `start` to `limit` on the axis at which x is extreme or NaN, or else the axis's size. */
+static tn_value first_match(tn_value x, tn_value extreme, int axis, int64_t start, int64_t limit) {
+    tn_scope scope = tn_open();
+    int64_t size = tn_dim(x, axis);
+    tn_value part = limit - start == size ? x : op_slice_axis(x, axis, start, limit);
+    tn_value is_extreme = tn_or(tn_eq(part, extreme), tn_is_nan(part));
+    tn_value positions = op_iota(position_dtype(size), tn_dims_of(part), axis);
+    tn_value first = op_reduce(PRIM_MIN, tn_where(is_extreme, positions, tn_int(size - start)), TN_AXES(axis));
+    return tn_close_with(scope, !value_object(part) ? part : start ? tn_add(first, tn_int(start)) : first);
+}
+
+/* Two plain reductions, which every back end vectorises, in place of one over pairs. An axis that needs i64 positions
+ * is searched in parts, since eagerly they would take 16 bytes for each element. */
 static tn_value position_of_extreme(Prim prim, tn_value x, int axis) {
+    enum { LONG_AXIS_PARTS = 128 };
     const Shape *shape = shape_of(x);
     if (!axis_resolve(shape, &axis) || !check_not_empty(x, shape->dims[axis])) return value_failed();
+    int64_t size = shape->dims[axis], step = size > INT32_MAX ? divide_up(size, LONG_AXIS_PARTS) : size;
     x = op_unary(PRIM_STOP_GRADIENT, x);
-    int64_t size = shape->dims[axis];
-    tn_value is_extreme = tn_or(tn_eq(x, reduce_keeping(prim, x, TN_AXES(axis))), tn_is_nan(x));
-    tn_value positions = op_iota(position_dtype(size), shape_dims(shape), axis);
-    return op_reduce(PRIM_MIN, tn_where(is_extreme, positions, tn_int(size)), TN_AXES(axis));
+    tn_value extreme = reduce_keeping(prim, x, TN_AXES(axis));
+    if (!value_object(extreme)) return extreme;
+    tn_value first = first_match(x, extreme, axis, 0, step);
+    for (int64_t start = step; start < size; start += step)
+        first = op_binary(PRIM_MIN, first, first_match(x, extreme, axis, start, min_of(start + step, size)));
+    return first;
 }
 
 tn_value tn_argmax(tn_value x, int axis) { return COMPOSE(position_of_extreme(PRIM_MAX, x, axis), &x); }
