@@ -1,10 +1,16 @@
 /* The folder of compiled code. */
+#include <errno.h>
+#include <linux/capability.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "support/callbacks.h"
 #include "support/checkpoints.h"
@@ -112,16 +118,64 @@ TEST(what_others_could_write_is_not_loaded) {
     assert_int_equal(entry_count("cache"), 1);
 }
 
+enum { PASSED, FAILED, IMPOSSIBLE };
+
+/* For what changes the process for good. */
+static void check_in_child(int (*check)(void)) {
+    pid_t child = fork();
+    if (!child) _exit(check());
+    int status;
+    assert_true(waitpid(child, &status, 0) == child && WIFEXITED(status));
+    if (WEXITSTATUS(status) == IMPOSSIBLE) skip();
+    assert_int_equal(WEXITSTATUS(status), PASSED);
+}
+
+/* Root is refused too, once it has given up its capabilities. */
+static int use_read_only_cache(void) {
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, none)) return FAILED;
+    bool is_refused = mkdir("cache/probe", 0700) != 0 && errno == EACCES;
+    return is_refused && use_cache("cache", 3, 0) == CACHED && use_cache("cache", 4, 0) == COMPILED &&
+                   use_cache("cache/below", 4, 0) == COMPILED
+               ? PASSED
+               : FAILED;
+}
+
 TEST(a_folder_that_cannot_be_written_is_done_without) {
     put_text_file("file", "");
     assert_int_equal(use_cache("file/cache", 3, 0), COMPILED);
     assert_int_equal(use_cache("cache", 3, 0), COMPILED);
     assert_int_equal(chmod("cache", 0500), 0);
-    assert_int_equal(use_cache("cache", 3, 0), CACHED);
-    assert_int_equal(use_cache("cache", 4, 0), COMPILED);
+    check_in_child(use_read_only_cache);
     assert_int_equal(chmod("cache", 0700), 0);
-    assert_int_equal(entry_count("cache"), geteuid() ? 1 : 2);
+    assert_int_equal(entry_count("cache"), 1);
 }
+
+static bool write_setting(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    return file && fputs(text, file) >= 0 && fclose(file) == 0;
+}
+
+/* Mounts that no other process sees. Some containers allow none. */
+static bool enter_own_namespace(void) {
+    Phrase user = phrase_of("0 %u 1", geteuid()), group = phrase_of("0 %u 1", getegid());
+    return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 && write_setting("/proc/self/setgroups", "deny") &&
+           write_setting("/proc/self/uid_map", user.text) && write_setting("/proc/self/gid_map", group.text);
+}
+
+/* The disk fills at each step of a build in turn: its folder, the log, the source, the library. Then there is room. */
+static int use_full_caches(void) {
+    static const char *const disks[] = {"nr_inodes=1", "nr_inodes=2", "nr_inodes=3", "nr_inodes=4",
+                                        "size=4k",     "size=8k",     "size=4m"};
+    if (mkdir("cache", 0700) || !enter_own_namespace()) return IMPOSSIBLE;
+    for (int i = 0; i < COUNT_OF(disks); i++) {
+        if (mount("tmpfs", "cache", "tmpfs", 0, phrase_of("mode=700,%s", disks[i]).text)) return IMPOSSIBLE;
+        if (use_cache("cache", 3, 0) != COMPILED || entry_count("cache") != (i == COUNT_OF(disks) - 1)) return FAILED;
+    }
+    return PASSED;
+}
+
+TEST(a_full_disk_is_done_without_and_left_clean) { check_in_child(use_full_caches); }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
@@ -132,6 +186,7 @@ int main(void) {
         in_scratch_folder(the_least_recently_used_entries_go_and_other_files_stay),
         in_scratch_folder(what_others_could_write_is_not_loaded),
         in_scratch_folder(a_folder_that_cannot_be_written_is_done_without),
+        in_scratch_folder(a_full_disk_is_done_without_and_left_clean),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
