@@ -1,8 +1,8 @@
 #include "op/registry.h"
 
-#include "base/lock.h"
-
 #include <string.h>
+
+#include "base/lock.h"
 
 #define RESERVED_PREFIX "tenon."
 
