@@ -39,8 +39,8 @@ xla: xla-plugin all
 
 xla-plugin: $(BUILD)/xla/requirements.txt
 
-$(BUILD)/xla/requirements.txt: scripts/xla-requirements.txt
-	$(call venv,$(BUILD)/xla-venv,--require-hashes --upgrade --target "$(BUILD)/xla" --requirement $<)
+$(BUILD)/%/requirements.txt: scripts/%-requirements.txt
+	$(call venv,$(BUILD)/pip-venv,--no-deps --upgrade --target "$(@D)" --requirement $<)
 	cp $< "$@"
 
 ##   demo               trains on Fashion-MNIST; DATA=folder names the files
@@ -111,6 +111,14 @@ fuzz:
 	$(call configure,OFF,OFF) -DCMAKE_C_COMPILER=clang -DTENON_SANITIZE=address,undefined -DTENON_FUZZ=ON
 	$(compile) --target fuzzers
 	sh fuzz/run.sh "$(BUILD)" $(FUZZ_SECONDS) $(ARGS)
+
+##   test-gpu           the xla back end's tests on an NVIDIA GPU; fetches the CUDA libraries
+test-gpu: export TENON_PJRT_PLUGIN = $(abspath $(BUILD))/gpu/jax_plugins/xla_cuda13/xla_cuda_plugin.so
+test-gpu: xla-plugin
+	@nvidia-smi --list-gpus 2>/dev/null || { echo "test-gpu: nvidia-smi finds no GPU; this needs one, with a driver for CUDA 13" >&2; exit 1; }
+	$(MAKE) $(BUILD)/gpu/requirements.txt test-programs
+	"$(BUILD)/tenon" devices | grep '^gpu:0'
+	TENON_TEST_DEVICE=gpu $(ctest) --parallel 1 --tests-regex '^xla_|^device_placement' $(ARGS)
 
 ##   test-no-avx        the tests on an emulated x86-64 that has only SSE2 and SSE3
 test-no-avx: test-programs

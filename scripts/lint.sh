@@ -29,7 +29,7 @@ for_files '*.py' "$tools/bin/ruff" format --no-cache --check
 for_files '*.py' printf '%s\0' | grep -zv '^\./tests/' | xargs -0 -r "$tools/bin/mypy" --cache-dir "$build/mypy-cache"
 
 # The xla back end's sources need the header that `make xla` fetches.
-skipped='^\./src/device/xla/pjrt/'
+skipped='/src/device/xla/pjrt/\|/mock_plugin\.c$'
 if grep -q /src/device/xla/pjrt/ "$build/compile_commands.json"; then skipped='^$'; fi
 # This example includes headers that the build writes.
 test -f "$build/examples/controller" || skipped="$skipped\|^\./examples/controller/"

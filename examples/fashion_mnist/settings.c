@@ -12,7 +12,7 @@ static const char usage[] =
     "  --epochs N         passes over the training images (4)\n"
     "  --steps N          stops early, once N steps in all are done\n"
     "  --batch N          images in a step (64)\n"
-    "  --backend NAME     native, interpreter or eager (native, or without a C compiler the interpreter)\n"
+    "  --backend NAME     native, xla, interpreter or eager (native, or without a C compiler the interpreter)\n"
     "  --checkpoint FILE  saved after each epoch and at the end (fashion_mnist.safetensors)\n"
     "  --resume           goes on from the checkpoint\n"
     "  --help\n";
@@ -32,6 +32,7 @@ static int64_t parse_count(const char *text) {
 static void parse_backend(Settings *settings, const char *name) {
     settings->eager = strcmp(name, "eager") == 0;
     if (strcmp(name, "native") == 0) settings->backend = TN_BACKEND_NATIVE;
+    else if (strcmp(name, "xla") == 0) settings->backend = TN_BACKEND_XLA;
     else if (strcmp(name, "interpreter") == 0) settings->backend = TN_BACKEND_INTERPRETER;
     else if (!settings->eager) refuse("there is no back end", name);
 }

@@ -49,7 +49,7 @@ TN_API tn_status tn_set_cpu_devices(int count);
 /* Set `size` to sizeof(tn_plugin_options). A field left at zero has its default. */
 typedef struct tn_plugin_options {
     size_t size;
-    int cpu_devices; /* how many devices a plugin for the CPU has; as many as the cores are divided into, or else 2 */
+    int cpu_devices; /* how many devices a plugin for the CPU has; as many as the CPU has shares, and at least 2 */
     /* The plugin's own options, as a named group of static texts and integers, real scalars and vectors of integers:
      * TN_GROUP({"memory_fraction", tn_scalar(0.5)}), say. "preallocate" is false unless it is given. */
     tn_value client_options;

@@ -30,6 +30,7 @@
 #include <tenon/reduce.h>
 #include <tenon/replicas.h>
 #include <tenon/scope.h>
+#include <tenon/sharding.h>
 #include <tenon/stablehlo.h>
 #include <tenon/standalone.h>
 #include <tenon/tensor.h>

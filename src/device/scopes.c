@@ -28,7 +28,7 @@ static void end_setting(Object *object) {
     memory_free(setting);
 }
 
-static bool set_in_scope(int device) {
+bool device_set_in_scope(int device) {
     bool is_unknown = device == DEVICE_UNKNOWN;
     Setting *setting = object_new(sizeof *setting + (is_unknown ? sizeof(Failure) : 0), OBJECT_OTHER, end_setting);
     if (!setting) return false;
@@ -43,13 +43,13 @@ static bool set_in_scope(int device) {
 
 tn_scope tn_open_device(const char *name) {
     tn_scope scope = tn_open();
-    set_in_scope(device_choose("tn_open_device", name));
+    device_set_in_scope(device_choose("tn_open_device", name));
     return scope;
 }
 
 tn_status tn_set_device(const char *name) {
     int device = name ? device_choose("tn_set_device", name) : DEVICE_NONE;
-    return status_of(device != DEVICE_UNKNOWN && set_in_scope(device));
+    return status_of(device != DEVICE_UNKNOWN && device_set_in_scope(device));
 }
 
 tn_status tn_set_default_device(const char *name) {

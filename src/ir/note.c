@@ -36,6 +36,12 @@ Note *note_new(const Note *fields) {
     return NULL;
 }
 
+Note *note_without_sharding(const Note *note) {
+    Note fields = *note;
+    fields.sharding = (Sharding){0};
+    return note_new(&fields);
+}
+
 bool note_same_placement(const Note *a, const Note *b) {
     static const Note blank;
     if (!a) a = &blank;

@@ -20,7 +20,6 @@ int sharding_tile_count(const Sharding *sharding);
 /* Immutable. NULL stands for a note with every field at zero. */
 typedef struct {
     Object object;
-
     Sharding sharding;
     int pinned_device, device_before_pin; /* for tn_set_sharding alone, to undo a one-device sharding */
     const char *op_name, *op_type, *source_file;
@@ -29,6 +28,11 @@ typedef struct {
 
 /* A deep copy of `fields`, whose `object` is ignored. */
 Note *note_new(const Note *fields);
+static inline bool note_is_sharded(const Note *note) {
+    return note && (note->sharding.is_replicated || note->sharding.rank);
+}
+/* A new note with the same metadata. */
+Note *note_without_sharding(const Note *note);
 bool note_same_placement(const Note *a, const Note *b);
 /* The metadata, such as `"layer1" at model.c:12`. Empty if there is none. */
 Phrase note_phrase(const Note *note);

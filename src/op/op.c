@@ -56,6 +56,11 @@ static tn_value literal(tn_dtype dtype, tn_dtype given, const void *value) {
     return value_take(tensor);
 }
 
+tn_value op_mark_sharding(tn_value x) {
+    if (!note_is_sharded(note_current()) || tn_rank(x) < 1) return x;
+    return BIND((&(Op){.prim = PRIM_RESHAPE, .dims = tn_dims_of(x)}), x);
+}
+
 tn_value op_scalar(tn_dtype dtype, double value) { return literal(dtype, TN_F64, &value); }
 
 tn_value op_integer(tn_dtype dtype, int64_t value) { return literal(dtype, TN_I64, &value); }

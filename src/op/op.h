@@ -22,6 +22,9 @@ tn_value op_strong(tn_value x);
 /* Undoes that for each tensor of `value` whose counterpart in `like` is weak. */
 tn_value op_weaken_like(tn_value value, tn_value like);
 
+/* x, passed through an operation that changes nothing if the thread has a sharding for that to carry. */
+tn_value op_mark_sharding(tn_value x);
+
 /* Scalar literals. */
 tn_value op_scalar(tn_dtype dtype, double value);
 tn_value op_integer(tn_dtype dtype, int64_t value);

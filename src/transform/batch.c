@@ -1,6 +1,9 @@
 #include "transform/batch.h"
 
+#include <string.h>
+
 #include "ir/infer.h"
+#include "trace/note_scope.h"
 #include "transform/rules.h"
 
 typedef struct {
@@ -50,11 +53,21 @@ static Batched no_examples(const Shape *shapes, int count) {
     return all_batched(results);
 }
 
+/* Tiles describe one example, so the batch axis is put in front of them, uncut. That lasts until the scope closes. */
+static bool keep_tiles_on_examples(void) {
+    const Note *note = note_current();
+    if (!note || !note->sharding.rank || note->sharding.rank == TN_MAX_RANK) return true;
+    Note fields = *note;
+    memcpy(fields.sharding.tiles + 1, note->sharding.tiles, fields.sharding.rank++);
+    fields.sharding.tiles[0] = 1;
+    return note_set_in_scope(&fields);
+}
+
 static tn_value process(Trace *trace, const Op *op, int count, const tn_value *operands) {
     Values given = {count, (tn_value *)operands};
     Batched parts = unwrap_all(trace, given);
     const Shape *shapes = parts.values.at ? example_results(op, given) : NULL;
-    if (!shapes) return value_failed();
+    if (!shapes || !keep_tiles_on_examples()) return value_failed();
     Batch batch = {op, ((BatchTrace *)trace)->size, parts.values, parts.batched, given, trace};
     Batched answer =
         batch.size ? rules_of(op->prim)->batch(&batch) : no_examples(shapes, infer_result_count(op, count));

@@ -152,6 +152,17 @@ static bool apply_rule(const Backward *backward) {
     return answers.at != NULL;
 }
 
+/* A sharding describes the node's results, so it goes to their cotangents, and not to the work on those: the gradient
+ * of a matrix of weights is not cut as the batch is. */
+static bool pass_on_sharding(Values cotangents) {
+    if (!note_is_sharded(note_current())) return true;
+    for (int i = 0; i < cotangents.count; i++)
+        if (is_present(cotangents.at[i])) cotangents.at[i] = op_mark_sharding(cotangents.at[i]);
+    const Note *unsharded = (const Note *)value_object(value_take(note_without_sharding(note_current())));
+    note_switch(unsharded);
+    return unsharded != NULL;
+}
+
 static bool transpose_node(Transposer *transposer, const Node *node) {
     if (!node->result_count || !entry_of(transposer, node->results)->linear) return true;
     Values cotangents = values_new(node->result_count);
@@ -159,6 +170,7 @@ static bool transpose_node(Transposer *transposer, const Node *node) {
     for (int i = 0; i < cotangents.count; i++)
         any |= is_present(cotangents.at[i] = take_cotangent(transposer, &node->results[i]));
     if (!any) return cotangents.at != NULL;
+    if (!pass_on_sharding(cotangents)) return false;
     if (node->op.prim == PRIM_SLICE && can_wait(transposer, node)) {
         Entry *whole = entry_of(transposer, node->operands[0]), *piece = entry_of(transposer, node->results);
         piece->next = whole->slices;

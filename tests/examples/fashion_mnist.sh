@@ -25,6 +25,13 @@ for backend in native eager; do
     cmp whole.safetensors fashion_mnist.safetensors
 done
 
+if train --backend xla --checkpoint xla.safetensors >message 2>&1; then
+    grep "(xla)" message
+    grep "test accuracy 1.0000" message
+else
+    grep "make xla" message
+fi
+
 # A run is killed in the middle of writing a checkpoint, and then whenever it has reported two epochs.
 long() { exec "$demo" --data . --batch 4 --epochs 12 "$@"; }
 (long --checkpoint unbroken.safetensors) >/dev/null

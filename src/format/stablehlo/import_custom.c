@@ -74,12 +74,9 @@ static tn_value import_registered(const Site *site, const char *name) {
     return op_host_call(name, site->count, site->operands, count, count ? shapes[0] : NULL);
 }
 
-/* Only an operation can carry the sharding that the current note has, so this binds one that changes nothing. */
+/* The current note has the sharding. */
 static tn_value import_sharding(const Site *site) {
-    const Note *note = note_current();
-    if (site->count != 1 || !note || !(note->sharding.is_replicated || note->sharding.rank))
-        return site_operand_list(site);
-    return site_bind(site, &(Op){.prim = PRIM_RESHAPE, .dims = tn_dims_of(site->operands[0])});
+    return site->count == 1 ? op_mark_sharding(site->operands[0]) : site_operand_list(site);
 }
 
 /* The routine in a name such as lapack_spotrf_ffi. */

@@ -34,11 +34,15 @@ static void write_values(Text *text, int count, const int *numbers, int token) {
         text_printf(text, "%s%%%d", i ? ", " : "", i < count ? numbers[i] : token);
 }
 
-static void write_types(Text *text, int count, Var *const *vars, bool with_token) {
+/* On the entry's parameters and results. XLA would otherwise pass tiles in and out. */
+static const char whole_attribute[] = " {mhlo.sharding = \"{replicated}\"}";
+
+static void write_types(Text *text, int count, Var *const *vars, const char *attributes, bool with_token) {
     text_add(text, "(");
     for (int i = 0; i < count; i++) {
         if (i) text_add(text, ", ");
         write_type(text, &vars[i]->shape);
+        text_add(text, attributes);
     }
     if (with_token) text_add(text, count ? ", " TOKEN_TYPE : TOKEN_TYPE);
     text_add(text, ")");
@@ -67,8 +71,10 @@ static int function_index(Writer *writer, const Graph *graph) {
 
 static bool write_nodes(Writer *writer, const Graph *graph, const int *arguments, int *results);
 
-static void write_alias(Writer *writer, const Graph *graph, int parameter) {
-    for (int i = 0; writer->donors && graph == writer->functions.at[0] && i < graph->results.count; i++)
+static void write_entry_attributes(Writer *writer, const Graph *entry, int parameter) {
+    bool is_partitioned = writer->partition_count > 1;
+    if (is_partitioned) text_add(writer->text, whole_attribute);
+    for (int i = 0; !is_partitioned && writer->donors && i < entry->results.count; i++)
         if (writer->donors[i] == parameter) text_printf(writer->text, " {tf.aliasing_output = %d : i32}", i);
 }
 
@@ -81,7 +87,7 @@ static int *declare_parameters(Writer *writer, const Graph *graph, int shared, c
         if (i < shared) continue;
         text_printf(writer->text, "%s%%%d: ", i > shared ? ", " : "", numbers[i]);
         write_type(writer->text, &graph->parameters.at[i]->shape);
-        write_alias(writer, graph, i);
+        if (graph == writer->functions.at[0]) write_entry_attributes(writer, graph, i);
     }
     if (with_token)
         text_printf(writer->text, "%s%%%d: " TOKEN_TYPE, graph->parameters.count > shared ? ", " : "",
@@ -98,7 +104,7 @@ static bool write_body(Writer *writer, const Graph *graph, const int *arguments,
     text_printf(start_line(writer), "\"%s.return\"(", dialect);
     write_values(writer->text, graph->results.count, results, with_token ? writer->token : NO_TOKEN);
     text_add(writer->text, ") : ");
-    write_types(writer->text, graph->results.count, graph->results.at, with_token);
+    write_types(writer->text, graph->results.count, graph->results.at, "", with_token);
     text_add(writer->text, " -> ()");
     writer->indent--;
     text_add(start_line(writer), "}");
@@ -170,7 +176,7 @@ static bool write_operation(Writer *writer, const Node *node, const int *operand
         return false;
     writer->token = token_after;
     text_add(text, " : ");
-    write_types(text, count, node->operands + first, token_operand != NO_TOKEN);
+    write_types(text, count, node->operands + first, "", token_operand != NO_TOKEN);
     text_add(text, result_count == 1 ? " -> " : " -> (");
     for (int i = 0; i < node->result_count; i++) {
         if (i) text_add(text, ", ");
@@ -206,11 +212,10 @@ static bool write_lowered(Writer *writer, const Node *node, const int *operands,
     if (!shapes) return false;
     for (int i = 0; i < node->operand_count; i++) shapes[i] = &node->operands[i]->shape;
     /* The parts get the node's metadata, and only its results get its sharding. */
-    Note fields = node->note ? *node->note : (Note){0};
-    fields.sharding = (Sharding){0};
-    const Note *unsharded = node->note ? (const Note *)value_object(value_take(note_new(&fields))) : NULL;
-    if (node->note && !unsharded) return false;
-    const Note *outer = note_switch(unsharded);
+    const Note *note = node->note;
+    if (note_is_sharded(note) && !(note = (const Note *)value_object(value_take(note_without_sharding(note)))))
+        return false;
+    const Note *outer = note_switch(note);
     const Graph *lowered = stage_closed(NULL, node->operand_count, shapes, bind_lowering, (void *)node);
     note_switch(outer);
     return lowered && write_nodes(writer, lowered, operands, results);
@@ -277,7 +282,8 @@ static bool write_function(Writer *writer, int index) {
     write_function_name(writer, index);
     const int *arguments = declare_parameters(writer, graph, 0, NULL, with_token);
     text_add(writer->text, " -> ");
-    write_types(writer->text, graph->results.count, graph->results.at, with_token);
+    write_types(writer->text, graph->results.count, graph->results.at,
+                !index && writer->partition_count > 1 ? whole_attribute : "", with_token);
     text_add(writer->text, " {");
     bool written = write_body(writer, graph, arguments, "func", with_token);
     tn_close(scope);

@@ -5,8 +5,8 @@
 #include "trace/bind.h"
 
 /* Appends a module whose public function `entry` computes the graph. A weak shape is written as the f64 or i64 that
- * it is stored as. `donors` is NULL, or by result the parameter that it may overwrite or -1. Returns how many devices
- * the graph's tiles need, or 0 on failure. */
+ * it is stored as. `donors` is NULL, or by result the parameter that it may overwrite or -1; it does not count if
+ * the graph is partitioned. Returns how many devices the graph's tiles need, or 0 on failure. */
 int stablehlo_write(Text *text, const Graph *graph, const char *entry, const int *donors);
 
 /* lower.c. Binds other operations that compute what the node does. Gives a tensor or a list. */

@@ -73,7 +73,6 @@ static bool call_program(const Program *self, const Graph *graph, Tensor *const 
 
 bool xla_compile(Program *program, const Graph *graph, const tn_jit_options *options) {
     (void)options;
-    program->backend = TN_BACKEND_XLA;
     program->call = call_program;
     if (!graph->results.count) return plugin_ready();
     program->code = (Object *)compile_graph(graph, program->donors, program->device, xla_executable_new);
@@ -95,7 +94,6 @@ static Graph *graph_of_op(const Op *op, int count, Tensor *const *operands) {
 bool remote_run_op(int device, const Op *op, int count, Tensor *const *operands, const Shape *shapes,
                    Tensor **results) {
     (void)shapes;
-    if (op->prim == PRIM_CONSTANT) return (*results = remote_copy(op->literal, device)) != NULL;
     tn_scope scope = tn_open();
     const Graph *graph = graph_of_op(op, count, operands);
     bool ran = graph != NULL;

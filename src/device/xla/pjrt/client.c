@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <tenon/tensor.h>
 
+#include "base/pool.h"
 #include "device/xla/pjrt/plugin.h"
 #include "value/group.h"
 
@@ -67,7 +68,7 @@ static bool list_options(const tn_plugin_options *given, ClientOptions *options)
     }
     PJRT_NamedValue defaults[DEFAULT_OPTION_COUNT] = {named_value("cpu_device_count", PJRT_NamedValue_kInt64),
                                                       named_value("preallocate", PJRT_NamedValue_kBool)};
-    defaults[0].int64_value = given->cpu_devices ? given->cpu_devices : 2;
+    defaults[0].int64_value = given->cpu_devices ? given->cpu_devices : max_of(pool_shares(), 2);
     defaults[1].bool_value = false;
     for (int i = 0; i < DEFAULT_OPTION_COUNT; i++)
         if (!tn_has(named, defaults[i].name)) options->at[options->count++] = defaults[i];

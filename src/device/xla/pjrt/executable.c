@@ -166,7 +166,8 @@ bool xla_executable_run(const XlaExecutable *executable, const Graph *graph, con
            (results[made] = buffer_tensor_new(&graph->results.at[made]->shape, executable->device)))
         made++;
     bool ran = made == graph->results.count && list_buffers(&launch, arguments) &&
-               (!donors || settle_donations(&launch, donors, arguments)) && launch_in_turn(&launch, results);
+               (!donors || executable->partition_count > 1 || settle_donations(&launch, donors, arguments)) &&
+               launch_in_turn(&launch, results);
     arena_free(&launch.arena);
     for (int i = 0; !ran && i < made; i++) {
         release(results[i]);
