@@ -57,6 +57,7 @@ typedef struct tn_plugin_options {
 
 /* Loads the PJRT plugin at `path`. NULL means TENON_PJRT_PLUGIN, else the one that `make xla` fetched; that one is also
  * loaded with no call, when its devices are first listed or used. A process has one plugin, which stays loaded. */
-TN_API tn_status tn_load_plugin(const char *path, const tn_plugin_options *options);
+TN_API tn_status tn_load_plugin(const char *path);
+TN_API tn_status tn_load_plugin_with(const char *path, const tn_plugin_options *options);
 
 #endif

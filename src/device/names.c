@@ -99,3 +99,5 @@ tn_status tn_set_cpu_devices(int count) {
     pool_set_shares(count);
     return TN_OK;
 }
+
+tn_status tn_load_plugin(const char *path) { return tn_load_plugin_with(path, NULL); }

@@ -34,7 +34,7 @@ TEST(without_a_plugin_the_error_says_how_to_get_one) {
     if (mock_path) skip();
     assert_refused(tn_call(jit_for_xla(FN(negated)), F32S(TN_DIMS(), 1)), "make xla");
     assert_fails(tn_set_device("gpu"), "make xla");
-    assert_fails(tn_load_plugin(NULL, NULL), "make xla");
+    assert_fails(tn_load_plugin(NULL), "make xla");
 }
 
 static MockPlugin *the_mock(void) {
@@ -43,19 +43,19 @@ static MockPlugin *the_mock(void) {
 }
 
 static tn_status load_with(tn_value client_options) {
-    return tn_load_plugin(mock_path, TN_OPTIONS(tn_plugin_options, .client_options = client_options));
+    return tn_load_plugin_with(mock_path, TN_OPTIONS(tn_plugin_options, .client_options = client_options));
 }
 
 TEST(a_bad_plugin_or_option_is_refused_by_name) {
     the_mock()->minor_version = 3;
-    assert_fails(tn_load_plugin(mock_path, NULL), "speaks PJRT 0.3");
+    assert_fails(tn_load_plugin(mock_path), "speaks PJRT 0.3");
     the_mock()->minor_version = 0;
-    assert_fails(tn_load_plugin("/nowhere/plugin.so", NULL), "/nowhere/plugin.so");
-    assert_fails(tn_load_plugin("libm.so.6", NULL), "no PJRT plugin");
+    assert_fails(tn_load_plugin("/nowhere/plugin.so"), "/nowhere/plugin.so");
+    assert_fails(tn_load_plugin("libm.so.6"), "no PJRT plugin");
     setenv("TENON_PJRT_PLUGIN", "/elsewhere/plugin.so", 1);
     assert_refused(tn_call(jit_for_xla(FN(negated)), F32S(TN_DIMS(), 1)), "/elsewhere/plugin.so");
     assert_int_equal(tn_device_count(), -1);
-    assert_fails(tn_load_plugin(mock_path, TN_OPTIONS(tn_plugin_options, .cpu_devices = 65)), "cpu_devices is 65");
+    assert_fails(tn_load_plugin_with(mock_path, TN_OPTIONS(tn_plugin_options, .cpu_devices = 65)), "cpu_devices is 65");
     assert_fails(load_with(TN_LIST(tn_int(1))), "must have names");
     assert_fails(load_with(TN_GROUP({"shape", tn_zeros(TN_F32, TN_DIMS(2, 2))})), "\"shape\" is f32[2, 2]");
     assert_fails(load_with(TN_GROUP({"cpu_speed", tn_int(1)})), "Unexpected option name: cpu_speed");
@@ -73,7 +73,7 @@ TEST(a_plugin_for_a_gpu_gets_the_options_that_it_knows) {
     tn_value result = tn_close_with(scope, tn_neg(F32S(TN_DIMS(1), 1)));
     assert_string_equal(tn_device_of(result), "gpu:0");
     assert_value(result, F32S(TN_DIMS(1), -1), 0);
-    assert_fails(tn_load_plugin(mock_path, NULL), "loaded already");
+    assert_fails(tn_load_plugin(mock_path), "loaded already");
 }
 
 TEST(the_cache_keeps_the_512_operations_that_were_used_last) {

@@ -136,7 +136,7 @@ TEST(too_many_tiles_are_an_error) {
 int main(void) {
     if (!plugin_is_at_hand()) return EXIT_SKIPPED;
     if (!mkdtemp(dump_folder) || setenv("XLA_FLAGS", phrase_of("--xla_dump_to=%s", dump_folder).text, 1)) return 1;
-    if (tn_load_plugin(NULL, TN_OPTIONS(tn_plugin_options, .cpu_devices = 4))) return puts(tn_last_error()), 1;
+    if (tn_load_plugin_with(NULL, TN_OPTIONS(tn_plugin_options, .cpu_devices = 4))) return puts(tn_last_error()), 1;
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_device_computes_its_own_rows),
                                        cmocka_unit_test(so_does_the_backward_pass),
                                        cmocka_unit_test(so_does_a_program_that_was_read_from_text),

@@ -19,7 +19,7 @@ const XlaDevices *xla_devices(void) {
     return NULL;
 }
 
-tn_status tn_load_plugin(const char *path, const tn_plugin_options *options) {
+tn_status tn_load_plugin_with(const char *path, const tn_plugin_options *options) {
     (void)path, (void)options;
     return status_of(refuse());
 }

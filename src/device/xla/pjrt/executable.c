@@ -65,7 +65,7 @@ XlaExecutable *xla_executable_new(const Text *module, int device, int partition_
     if (partition_count > plugin.devices.count) {
         failure_record(TN_ERROR_DEVICE,
                        "xla: the function's tiles need %d devices, and the plugin has %d; use fewer tiles, or on the "
-                       "CPU ask for more devices with TENON_CPU_DEVICES or tn_load_plugin",
+                       "CPU ask for more devices with TENON_CPU_DEVICES or tn_load_plugin_with",
                        partition_count, plugin.devices.count);
         return NULL;
     }

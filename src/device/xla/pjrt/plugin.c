@@ -109,7 +109,7 @@ bool plugin_ready(void) {
 
 const XlaDevices *xla_devices(void) { return plugin_ready() ? &plugin.devices : NULL; }
 
-tn_status tn_load_plugin(const char *path, const tn_plugin_options *given) {
+tn_status tn_load_plugin_with(const char *path, const tn_plugin_options *given) {
     tn_plugin_options options;
     if (!options_read("tn_load_plugin", &options, sizeof options, given) || !check_not_inherited())
         return status_of(false);
