@@ -34,7 +34,7 @@ add_custom_target(examples)
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c */main.c)
 foreach(program ${programs})
   string(REGEX REPLACE "(/main)?\\.c$" "" name ${program})
-  if(${name}_models AND CMAKE_CROSSCOMPILING)
+  if(${name}_models AND CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
     continue() # the tenon program cannot run here
   endif()
   set(libraries example_settings ${${name}_libraries})
