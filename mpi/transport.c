@@ -27,15 +27,15 @@ static const char *break_link(Link *link, int error) {
     return link->problem;
 }
 
-static size_t count_pieces(int count, const tn_message *messages) {
+static size_t count_pieces(int count, const tn_transport_message *messages) {
     size_t pieces = 0;
     for (int i = 0; i < count; i++) pieces += (messages[i].bytes + PIECE_BYTES - 1) / PIECE_BYTES;
     return pieces;
 }
 
 /* Starts the transfers, and moves `*next` past their requests. */
-static int post(const Link *link, bool is_send, int count, const tn_message *messages, MPI_Request **next) {
-    for (const tn_message *message = messages; message < messages + count; message++) {
+static int post(const Link *link, bool is_send, int count, const tn_transport_message *messages, MPI_Request **next) {
+    for (const tn_transport_message *message = messages; message < messages + count; message++) {
         for (size_t done = 0; done < message->bytes; done += PIECE_BYTES) {
             char *data = (char *)message->data + done;
             int bytes = message->bytes - done < PIECE_BYTES ? (int)(message->bytes - done) : PIECE_BYTES;
@@ -47,8 +47,8 @@ static int post(const Link *link, bool is_send, int count, const tn_message *mes
     return MPI_SUCCESS;
 }
 
-static const char *exchange(int send_count, const tn_message *sends, int receive_count, const tn_message *receives,
-                            void *data) {
+static const char *exchange(int send_count, const tn_transport_message *sends, int receive_count,
+                            const tn_transport_message *receives, void *data) {
     Link *link = data;
     size_t count = count_pieces(send_count, sends) + count_pieces(receive_count, receives);
     MPI_Request *requests = calloc(count + 1, sizeof(MPI_Request)), *next = requests;

@@ -31,7 +31,7 @@ TN_API tn_feed tn_feed_open_with(const char *name, const tn_queue_options *optio
 /* Closes the feed's queues, from any thread. `reason` goes into the errors, and may be NULL. */
 TN_API tn_status tn_feed_close(tn_feed feed, const char *reason);
 /* Closes them when the innermost scope closes or this thread ends, so that nobody waits for a thread that has gone. */
-TN_API tn_status tn_feed_close_with_scope(tn_feed feed);
+TN_API tn_status tn_feed_tie_to_scope(tn_feed feed);
 
 /* In a program: waits for the next value that the host has put, which must be like the specs `like`. */
 TN_API tn_value tn_infeed(tn_feed feed, tn_value like);
@@ -66,7 +66,7 @@ TN_API tn_channel tn_channel_open(int64_t number);
 TN_API tn_channel tn_channel_open_with(int64_t number, const tn_queue_options *options);
 /* As for a feed. */
 TN_API tn_status tn_channel_close(tn_channel channel, const char *reason);
-TN_API tn_status tn_channel_close_with_scope(tn_channel channel);
+TN_API tn_status tn_channel_tie_to_scope(tn_channel channel);
 
 /* Queues the value, and gives it. */
 TN_API tn_value tn_send(tn_channel channel, tn_value value);

@@ -66,11 +66,11 @@ TN_API tn_value tn_all_gather_with(tn_value value, int axis, const tn_collective
 TN_API tn_value tn_from_replica(tn_value value, int source);
 
 /* Bytes to send to a replica, or room for what it sends. */
-typedef struct tn_message {
+typedef struct tn_transport_message {
     int peer;
     void *data;
     size_t bytes;
-} tn_message;
+} tn_transport_message;
 
 /* How replicas in several processes reach each other; <tenon/mpi.h> provides one. Set `size` to sizeof(tn_transport).
  */
@@ -80,8 +80,8 @@ typedef struct tn_transport {
     /* Sends and receives all the messages at once, and returns NULL when they are done, or a text that says why they
      * cannot be. Every replica calls it equally often. In each call, the nth message to a peer has the size of the nth
      * that the peer receives from here. None is empty, or to the replica itself. */
-    const char *(*exchange)(int send_count, const tn_message *sends, int receive_count, const tn_message *receives,
-                            void *data);
+    const char *(*exchange)(int send_count, const tn_transport_message *sends, int receive_count,
+                            const tn_transport_message *receives, void *data);
     void (*destroy)(void *data); /* called once the replica has left, or on failure; may be NULL */
     void *data;
 } tn_transport;

@@ -20,7 +20,7 @@ int tn_replica_count(void) { return replica_current()->transport.count; }
 
 bool replica_prepare(Replica *replica, Arena *arena) {
     replica->intents = ARENA_ARRAY(arena, Intent, replica->transport.count);
-    replica->messages = ARENA_ARRAY(arena, tn_message, 2 * (size_t)replica->transport.count);
+    replica->messages = ARENA_ARRAY(arena, tn_transport_message, 2 * (size_t)replica->transport.count);
     return replica->intents && replica->messages;
 }
 
@@ -28,8 +28,8 @@ static bool fail_with_fault(const Replica *replica, const char *operation) {
     return fail(TN_ERROR_DEVICE, "%s: %s", operation, replica->fault);
 }
 
-bool replica_exchange(Replica *replica, const char *operation, int send_count, const tn_message *sends,
-                      int receive_count, const tn_message *receives) {
+bool replica_exchange(Replica *replica, const char *operation, int send_count, const tn_transport_message *sends,
+                      int receive_count, const tn_transport_message *receives) {
     const tn_transport *transport = &replica->transport;
     if (transport->count == 1) return true;
     const char *problem = transport->exchange(send_count, sends, receive_count, receives, transport->data);
@@ -39,12 +39,12 @@ bool replica_exchange(Replica *replica, const char *operation, int send_count, c
 
 static bool swap_intents(Replica *replica, const char *operation, const Intent *intent) {
     int others = replica->transport.count - 1;
-    tn_message *sends = replica->messages, *receives = sends + others;
+    tn_transport_message *sends = replica->messages, *receives = sends + others;
     replica->intents[replica->transport.id] = *intent;
     for (int i = 0; i < others; i++) {
         int peer = i + (i >= replica->transport.id);
-        sends[i] = (tn_message){peer, (void *)intent, sizeof *intent};
-        receives[i] = (tn_message){peer, &replica->intents[peer], sizeof *intent};
+        sends[i] = (tn_transport_message){peer, (void *)intent, sizeof *intent};
+        receives[i] = (tn_transport_message){peer, &replica->intents[peer], sizeof *intent};
     }
     return replica_exchange(replica, operation, others, sends, others, receives);
 }

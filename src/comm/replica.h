@@ -21,7 +21,7 @@ typedef bool Errand(void *data);
 struct Replica {
     tn_transport transport;               /* with no `exchange`, it can take no part in collectives */
     Intent *intents;                      /* one for each replica */
-    tn_message *messages;                 /* two for each replica */
+    tn_transport_message *messages;       /* two for each replica */
     Intent untold;                        /* see replica_fail */
     char fault[2 * sizeof(Intent) + 100]; /* once set, why no more can be exchanged */
     /* The rest is for the replicas that tn_replicate runs. */
@@ -40,8 +40,8 @@ Replica *replica_switch(Replica *replica);
 bool replica_prepare(Replica *replica, Arena *arena);
 /* Fails unless every replica has this intent. */
 bool replica_agree(Replica *replica, const char *operation, const Intent *intent);
-bool replica_exchange(Replica *replica, const char *operation, int send_count, const tn_message *sends,
-                      int receive_count, const tn_message *receives);
+bool replica_exchange(Replica *replica, const char *operation, int send_count, const tn_transport_message *sends,
+                      int receive_count, const tn_transport_message *receives);
 /* The recorded failure made the thread's replica miss a collective. It tells the others before it next agrees, or its
  * next collective would pair with the one that it missed. */
 void replica_fail(void);

@@ -16,8 +16,8 @@ typedef struct {
     Replica replica;
     struct Team *team;
     struct Worker *worker;
-    const tn_message *sends; /* the present round's */
-    Errand *errand;          /* set while it waits for the caller */
+    const tn_transport_message *sends; /* the present round's */
+    Errand *errand;                    /* set while it waits for the caller */
     void *errand_data;
     Failure *errand_failure;
 } Seat;
@@ -73,16 +73,16 @@ static bool meet(Team *team) {
     return true;
 }
 
-static const char *exchange(int send_count, const tn_message *sends, int receive_count, const tn_message *receives,
-                            void *data) {
+static const char *exchange(int send_count, const tn_transport_message *sends, int receive_count,
+                            const tn_transport_message *receives, void *data) {
     (void)send_count;
     static const char deadlock[] = "the replicas are in a deadlock: one waits here, and another on a channel";
     Seat *seat = data;
     seat->sends = sends;
     if (!meet(seat->team)) return deadlock;
     int next_send[TN_MAX_DEVICES] = {0};
-    for (const tn_message *receive = receives; receive < receives + receive_count; receive++) {
-        const tn_message *offered = seat->team->seats[receive->peer].sends;
+    for (const tn_transport_message *receive = receives; receive < receives + receive_count; receive++) {
+        const tn_transport_message *offered = seat->team->seats[receive->peer].sends;
         int *next = &next_send[receive->peer];
         while (offered[*next].peer != seat->replica.transport.id) ++*next;
         memcpy(receive->data, offered[(*next)++].data, receive->bytes);

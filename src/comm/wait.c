@@ -12,6 +12,7 @@ typedef struct Sleeper {
     struct Sleeper *next;
 } Sleeper;
 
+/* Not one of base/lock.h's, since condition variables need it. Its holder takes none of those. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Sleeper *sleepers;
 

@@ -38,7 +38,7 @@ typedef struct {
     Prim reducer;              /* PRIM_COUNT for a computation that is more than one primitive */
     int64_t element_bytes;
     Arena arena;
-    tn_message *sends, *receives;
+    tn_transport_message *sends, *receives;
     int send_count, receive_count;
 } Collective;
 
@@ -92,8 +92,8 @@ static bool agree(const Collective *self) {
 }
 
 static bool make_room_for_messages(Collective *self, int arrays) {
-    self->sends = ARENA_ARRAY(&self->arena, tn_message, (size_t)arrays * self->size);
-    self->receives = ARENA_ARRAY(&self->arena, tn_message, (size_t)arrays * self->size);
+    self->sends = ARENA_ARRAY(&self->arena, tn_transport_message, (size_t)arrays * self->size);
+    self->receives = ARENA_ARRAY(&self->arena, tn_transport_message, (size_t)arrays * self->size);
     return self->sends && self->receives;
 }
 
@@ -102,8 +102,10 @@ static void trade(Collective *self, int member, char *sent, int64_t sent_count, 
     tn_ints groups = self->op->collective.groups;
     int peer = groups.count ? (int)groups.at[self->first + member] : member;
     if (member == self->position) return;
-    if (sent_count) self->sends[self->send_count++] = (tn_message){peer, sent, sent_count * self->element_bytes};
-    if (room_count) self->receives[self->receive_count++] = (tn_message){peer, room, room_count * self->element_bytes};
+    if (sent_count)
+        self->sends[self->send_count++] = (tn_transport_message){peer, sent, sent_count * self->element_bytes};
+    if (room_count)
+        self->receives[self->receive_count++] = (tn_transport_message){peer, room, room_count * self->element_bytes};
 }
 
 static bool run_round(Collective *self) {

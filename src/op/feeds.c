@@ -79,19 +79,19 @@ tn_status tn_channel_close(tn_channel channel, const char *reason) {
     return close_now(queue_of("tn_channel_close", channel.handle, false), reason);
 }
 
-static tn_status close_with_scope(Queue *queue) {
+static tn_status tie_to_scope(Queue *queue) {
     Holder *closer = queue ? object_new(sizeof *closer, OBJECT_OTHER, destroy_closer) : NULL;
     if (!closer) return status_of(false);
     closer->queue = retain(queue);
     return tn_check(value_take(closer));
 }
 
-tn_status tn_feed_close_with_scope(tn_feed feed) {
-    return close_with_scope(queue_of("tn_feed_close_with_scope", feed.handle, true));
+tn_status tn_feed_tie_to_scope(tn_feed feed) {
+    return tie_to_scope(queue_of("tn_feed_tie_to_scope", feed.handle, true));
 }
 
-tn_status tn_channel_close_with_scope(tn_channel channel) {
-    return close_with_scope(queue_of("tn_channel_close_with_scope", channel.handle, false));
+tn_status tn_channel_tie_to_scope(tn_channel channel) {
+    return tie_to_scope(queue_of("tn_channel_tie_to_scope", channel.handle, false));
 }
 
 /* The other end could wait for ever for what an error stands in for. */

@@ -19,16 +19,16 @@ typedef struct {
 static Peer peers[MOST];
 static tn_channel wires[MOST][MOST];
 
-static const char *exchange(int send_count, const tn_message *sends, int receive_count, const tn_message *receives,
-                            void *data) {
+static const char *exchange(int send_count, const tn_transport_message *sends, int receive_count,
+                            const tn_transport_message *receives, void *data) {
     Peer *peer = data;
     if (--peer->rounds_until_fault == 0) return "the cable was cut";
     tn_scope scope = tn_open();
     tn_status status = TN_OK;
     peer->messages += send_count;
-    for (const tn_message *send = sends; send < sends + send_count; send++)
+    for (const tn_transport_message *send = sends; send < sends + send_count; send++)
         tn_send(wires[peer->id][send->peer], tn_tensor(TN_U8, TN_DIMS(send->bytes), send->data));
-    for (const tn_message *room = receives; !status && room < receives + receive_count; room++)
+    for (const tn_transport_message *room = receives; !status && room < receives + receive_count; room++)
         status = tn_read(tn_recv(wires[room->peer][peer->id], tn_spec(TN_U8, TN_DIMS(room->bytes))), TN_U8, room->data,
                          room->bytes);
     tn_close(scope);

@@ -205,7 +205,7 @@ TEST(a_full_queue_holds_its_sender_back) {
 }
 
 CALLBACK(serve_one_step_and_end) {
-    tn_feed_close_with_scope(feed);
+    tn_feed_tie_to_scope(feed);
     tn_feed_put(feed, tn_bool(true));
     tn_feed_put(feed, I32(4));
     return tn_feed_take(feed, I32_SPEC);

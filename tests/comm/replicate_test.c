@@ -2,7 +2,6 @@
 #include <fenv.h>
 #include <math.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -199,8 +198,7 @@ TEST(a_forked_child_starts_threads_of_its_own) {
 #ifdef TENON_SANITIZED
     skip(); /* sanitizers do not follow threads that start after a fork */
 #endif
-    const char *emulator = getenv("TENON_TEST_EMULATOR");
-    if (emulator && *emulator) skip();
+    if (is_emulated()) skip();
     tn_function function = replicated(sum);
     assert_null(call_often(&function));
     pid_t child = fork();
