@@ -68,7 +68,8 @@ void text_add_ints(Text *text, tn_ints ints) {
     text_add(text, "]");
 }
 
-const char *text_string(const Text *text) { return text->bytes && !text->failed ? text->bytes : ""; }
+/* After a failure too it has `length` bytes, since writers pass the two on together and check at the end. */
+const char *text_string(const Text *text) { return text->bytes ? text->bytes : ""; }
 
 bool text_ok(const Text *text) { return !text->failed || fail_memory(); }
 

@@ -4,7 +4,7 @@
 #include "interpret/row_function.h"
 #include "interpret/strided.h"
 
-enum { ROW_GROUP = 2048, COLUMN_GROUP = 64, COLUMN_WIDTH = 2048, ROWS_AT_ONCE = 8 };
+enum { ROW_GROUP = 2048, COLUMN_GROUP = 64, COLUMN_WIDTH = 2048, ROWS_AT_ONCE = 8, SHORTEST_WIDENED_RUN = 256 };
 
 /* From [outer, length, inner] to [outer, groups, inner]. */
 typedef struct {
@@ -13,13 +13,28 @@ typedef struct {
     int64_t length, inner, groups;
 } Pass;
 
+/* Narrow types are widened a run at a time where runs are long, since the whole would take up to four times the
+ * source's memory. */
+typedef uint32_t WidenedRun[ROW_GROUP > COLUMN_WIDTH ? ROW_GROUP : COLUMN_WIDTH];
+
+static bool widens(const Pass *pass) { return pass->source->shape.dtype != pass->fold->dtype; }
+
+/* `count` elements of the source from `start` on, in the fold's type: where they are, or else in `room`. */
+static const void *source_run(const Pass *pass, int64_t start, int64_t count, void *room) {
+    if (!widens(pass)) return element_at(pass->source, start);
+    convert_elements(room, pass->fold->dtype, element_at(pass->source, start), pass->source->shape.dtype, count);
+    return room;
+}
+
 static void fold_rows(void *context, int64_t first, int64_t end, int worker) {
     (void)worker;
     const Pass *pass = context;
     int64_t outer = first / pass->groups, start = first % pass->groups * ROW_GROUP;
+    WidenedRun room;
     for (int64_t item = first; item < end; item++) {
-        pass->fold->row(element_at(pass->target, item), element_at(pass->source, outer * pass->length + start),
-                        min_of(ROW_GROUP, pass->length - start));
+        int64_t count = min_of(ROW_GROUP, pass->length - start);
+        pass->fold->row(element_at(pass->target, item), source_run(pass, outer * pass->length + start, count, room),
+                        count);
         start += ROW_GROUP;
         if (start < pass->length) continue;
         start = 0;
@@ -32,15 +47,18 @@ static void fold_columns(void *context, int64_t first, int64_t end, int worker) 
     const Pass *pass = context;
     int64_t offsets[ROWS_AT_ONCE], strips = divide_up(pass->inner, COLUMN_WIDTH);
     for (int i = 0; i < ROWS_AT_ONCE; i++) offsets[i] = i * pass->inner;
+    int64_t step = widens(pass) ? 1 : ROWS_AT_ONCE;
+    WidenedRun room;
     for (int64_t item = first; item < end; item++) {
         int64_t group = item / strips, column = item % strips * COLUMN_WIDTH;
         int64_t start = group % pass->groups * COLUMN_GROUP, rows = min_of(COLUMN_GROUP, pass->length - start);
         int64_t corner = (group / pass->groups * pass->length + start) * pass->inner + column;
         char *target = element_at(pass->target, group * pass->inner + column);
-        const char *so_far = element_at(pass->source, corner);
-        for (int64_t row = 1; row < rows || so_far != target; row += ROWS_AT_ONCE, so_far = target) {
-            Windows windows = {element_at(pass->source, corner + min_of(row, rows - 1) * pass->inner), offsets,
-                               min_of(ROWS_AT_ONCE, rows - row), 1, min_of(COLUMN_WIDTH, pass->inner - column)};
+        int64_t width = min_of(COLUMN_WIDTH, pass->inner - column);
+        const char *so_far = source_run(pass, corner, width, target);
+        for (int64_t row = 1; row < rows || so_far != target; row += step, so_far = target) {
+            Windows windows = {source_run(pass, corner + min_of(row, rows - 1) * pass->inner, width, room), offsets,
+                               min_of(step, rows - row), 1, width};
             pass->fold->windows(target, so_far, &windows);
         }
     }
@@ -48,6 +66,11 @@ static void fold_columns(void *context, int64_t first, int64_t end, int worker) 
 
 /* Reduces the middle axis of [outer, length, inner]. Takes over `source`. The last pass of all writes `final`. */
 static Tensor *fold_axis(const Fold *fold, Tensor *source, int64_t length, int64_t inner, Tensor *final) {
+    if (source && length > 1 && (inner == 1 ? length : inner) < SHORTEST_WIDENED_RUN) {
+        Tensor *narrow = source;
+        source = tensor_converted(narrow, fold->dtype);
+        release(narrow);
+    }
     while (source && length > 1) {
         int64_t outer = shape_count(&source->shape) / (length * inner);
         int64_t groups = divide_up(length, inner == 1 ? ROW_GROUP : COLUMN_GROUP), count = outer * groups * inner;
@@ -66,7 +89,9 @@ static Tensor *fold_axis(const Fold *fold, Tensor *source, int64_t length, int64
 static bool reduce_by_fold(const Call *call, const Fold *fold) {
     const Shape *shape = &call->operands[0]->shape;
     Tensor *final = staging_for(call->results[0], fold->dtype);
-    Tensor *partial = final ? tensor_converted(call->operands[0], fold->dtype) : NULL;
+    if (!final) return false;
+    bool has_passes = shape_count(shape) > shape_count(&final->shape);
+    Tensor *partial = has_passes ? retain(call->operands[0]) : tensor_converted(call->operands[0], fold->dtype);
     int64_t inner = 1, length = 1;
     for (int axis = shape->rank - 1; axis >= 0; axis--) {
         if (shape->dims[axis] == 1 || ints_contain(call->op->axes, axis)) {

@@ -133,6 +133,20 @@ TEST(saving_and_reading_back) {
     }
 }
 
+/* Writers pass a text's bytes and length on before they check it, as the writer of TensorFlow's index does. */
+TEST(a_text_that_failed_to_grow_still_has_its_bytes) {
+    static const char more[1000];
+    Text text = {0};
+    text_add(&text, "kept");
+    memory_watch = &(MemoryWatch){.fail_at = 1};
+    text_add_bytes(&text, more, sizeof more);
+    memory_watch = NULL;
+    assert_false(text_ok(&text));
+    assert_int_equal(text.length, 4);
+    assert_string_equal(text_string(&text), "kept");
+    text_free(&text);
+}
+
 static tn_value latest_step(const char *folder) {
     int64_t step;
     return tn_latest_step(folder, &step, NULL) ? value_failed() : tn_static_int(step);
@@ -161,6 +175,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         in_scratch_folder(other_programs_files),
         in_scratch_folder(saving_and_reading_back),
+        cmocka_unit_test(a_text_that_failed_to_grow_still_has_its_bytes),
         in_scratch_folder(the_latest_step_is_never_passed_over),
         in_scratch_folder(reading_a_program_from_its_file),
     };

@@ -281,6 +281,13 @@ TEST(freed_buffers_are_given_up_before_an_allocation_fails) {
     assert_ok(tn_check(tn_zeros(TN_U8, TN_DIMS(99 * MIB))));
 }
 
+TEST(narrow_types_are_reduced_without_a_wide_copy) {
+    tn_value flags = tn_full(TN_BOOL, TN_DIMS(2000, 4000), 1);
+    cap_memory(16);
+    assert_value(tn_all(flags, TN_ALL_AXES), tn_bool(true), 0);
+    assert_value(tn_all(flags, TN_AXES(0)), tn_full(TN_BOOL, TN_DIMS(4000), 1), 0);
+}
+
 #define capped(test) cmocka_unit_test_setup_teardown(test, enter_scratch_folder, lift_cap_and_leave)
 
 int main(void) {
@@ -289,6 +296,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         capped(a_zip_bomb_can_be_listed_and_is_an_error_to_read),
         capped(json_that_does_not_fit_in_memory_is_not_called_damaged),
+        capped(narrow_types_are_reduced_without_a_wide_copy),
         capped(rank_and_element_count),
         capped(a_program_file_of_2_gib_is_refused_unread),
         capped(results_are_counted_before_they_are_made),
