@@ -4,8 +4,8 @@
 /* Graphviz refuses a label of over 16 KiB, so long names and lists are cut. */
 enum { MAX_SHOWN_RESULTS = 32 };
 
-/* Inside a quoted label, where a backslash would start an escape and an ampersand an entity. Graphviz takes a whole
- * picture for Latin-1 if any of it is not UTF-8. */
+/* Inside a quoted label, where a backslash would start an escape and an ampersand an entity. Graphviz warns of a label
+ * that is not UTF-8, and reads it as Latin-1. */
 static void add_label_text(Text *text, const char *string) {
     for (int length; *string; string += length ? length : 1) {
         if (!(length = utf8_length(string))) text_add(text, "&#xFFFD;");

@@ -120,6 +120,9 @@ static void *keep_busy(void *activity) {
 }
 
 TEST(while_another_thread_is_at_each_activity) {
+#ifdef TENON_SANITIZED
+    skip(); /* a sanitizer's own allocator may be locked at the fork */
+#endif
     prepare();
     for (int i = 0; i < ACTIVITY_COUNT; i++) {
         pthread_t thread;

@@ -151,7 +151,7 @@ TEST(names_in_pictures_are_labels) {
     }
 }
 
-/* Graphviz takes a whole picture for Latin-1 if it finds half a character, and refuses a string of over 16 KiB. */
+/* Graphviz misreads a label that holds half a character, and refuses one of over 16 KiB. */
 TEST(long_names_in_pictures_are_cut) {
     Text name = {0};
     text_add(&name, "x");
