@@ -47,7 +47,7 @@ Graph *import_function(Importer *importer, Span name, const char *at);
 tn_value import_region(Importer *importer, const Region *region, const tn_value *arguments);
 /* The graph of a region over scalars, which the innermost scope owns. With `carried_as`, its parameters have that type.
  */
-Graph *scalar_region(const Site *site, const Region *region, tn_dtype carried_as);
+Graph *import_scalar_region(const Site *site, const Region *region, tn_dtype carried_as);
 /* Counts operands, results or parameters towards the limit on them all, and fails the source at `at` past that. */
 bool count_values(Importer *importer, int64_t count, const char *at);
 /* The tensor types among the definitions as shapes, in memory of the innermost scope. */

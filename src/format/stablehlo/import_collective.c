@@ -26,7 +26,7 @@ static struct Collective read_groups(const Site *site) {
 static tn_value import_replica_id(const Site *site) { return site_bind(site, &(Op){.prim = PRIM_REPLICA_ID}); }
 
 static tn_value import_all_reduce(const Site *site) {
-    Graph *region = scalar_region(site, site->operation->regions, TN_NO_DTYPE);
+    Graph *region = import_scalar_region(site, site->operation->regions, TN_NO_DTYPE);
     for (int i = 0; region && region->parameters.count && i < site->count; i++)
         site->operands[i] = op_convert(site->operands[i], region->parameters.at[0]->shape.dtype);
     return site_bind(

@@ -122,7 +122,7 @@ static tn_value import_if(const Site *site) {
     return import_case(site);
 }
 
-Graph *scalar_region(const Site *site, const Region *region, tn_dtype carried_as) {
+Graph *import_scalar_region(const Site *site, const Region *region, tn_dtype carried_as) {
     return build_region((RegionPlan){site, region, .over_scalars = true, .carried_as = carried_as}, NULL);
 }
 
@@ -149,7 +149,8 @@ static Graph *applied_region(const Site *site) {
 static tn_value import_reduce(const Site *site) {
     const Operation *operation = site->operation;
     if (operation->region_count > 1) return site_refuse(site, TN_ERROR_FORMAT, "it takes one region");
-    Graph *region = operation->regions ? scalar_region(site, operation->regions, TN_NO_DTYPE) : applied_region(site);
+    Graph *region =
+        operation->regions ? import_scalar_region(site, operation->regions, TN_NO_DTYPE) : applied_region(site);
     promote_operands(site, region, site->count / 2, site->count / 2);
     Op op = site_spelled_op(site);
     op.region_count = 1;
@@ -169,7 +170,7 @@ static Op window_op(const Site *site, Graph *const *regions) {
 }
 
 static tn_value import_reduce_window(const Site *site) {
-    Graph *region = scalar_region(site, site->operation->regions, TN_NO_DTYPE);
+    Graph *region = import_scalar_region(site, site->operation->regions, TN_NO_DTYPE);
     promote_operands(site, region, site->count / 2, site->count / 2);
     Op op = window_op(site, &region);
     return site->source->failed ? (tn_value){0} : op_reduce_window(&op, site->count, site->operands);
@@ -177,15 +178,15 @@ static tn_value import_reduce_window(const Site *site) {
 
 static tn_value import_select_and_scatter(const Site *site) {
     tn_dtype given = tn_dtype_of(site->operands[0]), result = site_result(site, 0)->dtype;
-    Graph *regions[2] = {scalar_region(site, site->operation->regions, given == result ? TN_NO_DTYPE : result)};
-    regions[1] = scalar_region(site, site->operation->regions->next, TN_NO_DTYPE);
+    Graph *regions[2] = {import_scalar_region(site, site->operation->regions, given == result ? TN_NO_DTYPE : result)};
+    regions[1] = import_scalar_region(site, site->operation->regions->next, TN_NO_DTYPE);
     for (int i = 0; i < site->count; i++) site->operands[i] = op_convert(site->operands[i], result);
     Op op = window_op(site, regions);
     return site_bind(site, &op);
 }
 
 static tn_value import_scatter(const Site *site) {
-    Graph *region = scalar_region(site, site->operation->regions, TN_NO_DTYPE);
+    Graph *region = import_scalar_region(site, site->operation->regions, TN_NO_DTYPE);
     promote_operands(site, region, (site->count - 1) / 2, (site->count + 1) / 2);
     Op op = site_spelled_op(site);
     op.region_count = 1;
@@ -194,7 +195,7 @@ static tn_value import_scatter(const Site *site) {
 }
 
 static tn_value import_sort(const Site *site) {
-    Graph *region = scalar_region(site, site->operation->regions, TN_NO_DTYPE);
+    Graph *region = import_scalar_region(site, site->operation->regions, TN_NO_DTYPE);
     int64_t axis = site_integer(site, "dimension", -1);
     if (axis < 0 && site->count) axis += tn_rank(site->operands[0]);
     return site_bind(site, &(Op){.prim = PRIM_SORT, .axis = axis, .region_count = 1, .regions = &region});
