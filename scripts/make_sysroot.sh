@@ -1,5 +1,5 @@
 #!/bin/sh
-# make_sysroot.sh ARCHITECTURE FOLDER PACKAGE...: unpacks another architecture's Debian packages, and all that they need,
+# make_sysroot.sh ARCHITECTURE FOLDER PACKAGE...: unpacks another architecture's Debian packages, and what they need,
 # into FOLDER. Installing them is no option, since libisal of one architecture removes that of the other.
 set -eu
 architecture=$1

@@ -11,7 +11,8 @@ int main(int count, char **arguments) {
     float probabilities[3];
 
     tn_scope scope = tn_open();
-    tn_function predict = tn_jit(tn_stablehlo_load(count > 1 ? arguments[1] : EXAMPLES_FOLDER "/call_jax/model.mlir"), NULL);
+    const char *path = count > 1 ? arguments[1] : EXAMPLES_FOLDER "/call_jax/model.mlir";
+    tn_function predict = tn_jit(tn_stablehlo_load(path), NULL);
     tn_value args = TN_LIST(tn_tensor(TN_F32, TN_DIMS(2, 3), weights), tn_tensor(TN_F32, TN_DIMS(2), x));
     tn_status status = tn_read(tn_at(tn_call(predict, args), 0), TN_F32, probabilities, 3);
     tn_close(scope);

@@ -139,8 +139,7 @@ TEST(while_another_thread_is_at_each_activity) {
 
 int main(void) {
     /* qemu-user aborts when the child of a process with threads starts one. */
-    const char *emulator = getenv("TENON_TEST_EMULATOR");
-    if (emulator && *emulator) return 77;
+    if (is_emulated()) return 77;
     const struct CMUnitTest tests[] = {
         in_scratch_folder(while_another_thread_holds_each_lock),
         in_scratch_folder(while_another_thread_is_at_each_activity),

@@ -34,8 +34,7 @@ static bool cap_memory(size_t spare_mib) {
     void *probe = mmap(NULL, too_much, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (probe == MAP_FAILED) return true;
     munmap(probe, too_much);
-    const char *emulator = getenv("TENON_TEST_EMULATOR");
-    assert_true(emulator && *emulator);
+    assert_true(is_emulated());
     return false;
 #endif
 }

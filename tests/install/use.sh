@@ -21,8 +21,10 @@ is_static() {
 # Runs a command, and shows its output only if it fails.
 quietly() { "$@" >"$work/log" 2>&1 || { cat "$work/log" && exit 1; }; }
 
+pc_folder() { dirname "$(find "$1" -name tenon.pc)"; }
+
 use_with_pkg_config() {
-    PKG_CONFIG_PATH=$(dirname "$(find "$1" -name tenon.pc)")
+    PKG_CONFIG_PATH=$(pc_folder "$1")
     export PKG_CONFIG_PATH
     for compiler in "${CC:-cc} -std=c11" "c++ -std=c++11 -x c++"; do
         $compiler -Wall -Wextra -Werror -o shared "$here/program.c" $(pkg-config --cflags --libs tenon)
@@ -69,7 +71,7 @@ use_mpi() {
 #include <tenon/mpi.h>
 int main(void) { return tn_mpi_join() || tn_replica_count() != 1; }
 END
-    ${CC:-cc} -o job job.c $(PKG_CONFIG_PATH=$(dirname "$(find "$1" -name tenon.pc)") pkg-config --cflags --libs tenon-mpi)
+    ${CC:-cc} -o job job.c $(PKG_CONFIG_PATH=$(pc_folder "$1") pkg-config --cflags --libs tenon-mpi)
     # shellcheck source=tests/mpi/settings.sh
     (. "$here/../mpi/settings.sh" && ranks 1 ./job)
     readelf --dynamic examples/data_parallel | grep -q libtenon_mpi

@@ -3,11 +3,9 @@
 #include <stdlib.h>
 
 #include "device/xla/xla.h"
+#include "support/test.h"
 
-bool plugin_is_at_hand(void) {
-    const char *emulator = getenv("TENON_TEST_EMULATOR");
-    return xla_is_configured() && !(emulator && *emulator);
-}
+bool plugin_is_at_hand(void) { return xla_is_configured() && !is_emulated(); }
 
 const char *plugin_device(int index) {
     const char *kind = getenv("TENON_TEST_DEVICE");

@@ -6,7 +6,8 @@ enable_testing()
 function(describe_settings variable)
   get_directory_property(options COMPILE_OPTIONS)
   get_directory_property(definitions COMPILE_DEFINITIONS)
-  set(${variable} "${options} ${definitions} ${CMAKE_BUILD_TYPE} ${CMAKE_C_STANDARD} ${CMAKE_INSTALL_LIBDIR}" PARENT_SCOPE)
+  set(${variable} "${options} ${definitions} ${CMAKE_BUILD_TYPE} ${CMAKE_C_STANDARD} ${CMAKE_INSTALL_LIBDIR}"
+      PARENT_SCOPE)
 endfunction()
 
 function(refuse_generic_targets folder)
