@@ -52,11 +52,11 @@ static void resume(MemoryWatch before) {
 }
 
 /* Jansson's parser does not survive a failure, so Tenon sees that there is room before it starts. */
-json_t *json_loadb(const char *bytes, size_t size, size_t flags, json_error_t *error) {
+json_t *json_loadb(const char *buffer, size_t buflen, size_t flags, json_error_t *error) {
     MemoryWatch before = suspend();
     __typeof__(json_loadb) *original;
     *(void **)&original = dlsym(RTLD_NEXT, "json_loadb");
-    json_t *json = original(bytes, size, flags, error);
+    json_t *json = original(buffer, buflen, flags, error);
     resume(before);
     return json;
 }
