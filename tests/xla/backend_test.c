@@ -73,6 +73,12 @@ TEST(no_nan_and_no_rounding_is_lost) {
     check_both_ways(delicate, args, TN_LIST(picked, picked, F32S(TN_DIMS(3), 0, NAN, 256)));
 }
 
+CALLBACK(second_to_last) { return tn_take(args, tn_int(-2), 0); }
+
+TEST(negative_constants_are_folded_as_signed) {
+    check_both_ways(second_to_last, F32S(TN_DIMS(4), 1, 2, 3, 4), F32S(TN_DIMS(), 3));
+}
+
 CALLBACK(product) { return tn_matmul(ARG(0), ARG(1)); }
 
 /* An accelerator's default keeps 11 bits of each operand. */
@@ -250,6 +256,7 @@ int main(void) {
         cmocka_unit_test(weak_scalars_keep_their_64_bits),
         cmocka_unit_test(results_can_be_groups_repeats_arguments_or_nothing),
         cmocka_unit_test(no_nan_and_no_rounding_is_lost),
+        cmocka_unit_test(negative_constants_are_folded_as_signed),
         cmocka_unit_test(products_use_every_bit_of_an_f32),
         cmocka_unit_test(a_scatter_drops_only_the_elements_that_fall_outside),
         cmocka_unit_test(the_plugin_decomposes_the_special_functions),

@@ -203,11 +203,17 @@ static void add_window(Entries *entries, const Op *op) {
     add_array(entries, "window_dilations", op->window.window_dilation);
 }
 
+/* The type is optional, but without it XLA folds a comparison of signed constants as if they were unsigned. */
+static void add_comparison(Entries *entries, Prim prim, tn_dtype dtype) {
+    int kind = dtype_is(dtype, CLASS_INEXACT) ? 0 : dtype_is(dtype, CLASS_SIGNED) ? 1 : 2;
+    add_choice(entries, "comparison_direction", "comparison_direction", COMPARISON_WORDS, prim - PRIM_EQ);
+    add_choice(entries, "compare_type", "comparison_type", "FLOAT SIGNED UNSIGNED", kind);
+}
+
 static void add_attributes(Entries *entries, const Node *node) {
     const Op *op = &node->op;
     if (spelling_of(op->prim)) add_spelled(entries, op, spelling_of(op->prim));
-    if (op->prim >= PRIM_EQ && op->prim <= PRIM_GE)
-        add_choice(entries, "comparison_direction", "comparison_direction", COMPARISON_WORDS, op->prim - PRIM_EQ);
+    if (op->prim >= PRIM_EQ && op->prim <= PRIM_GE) add_comparison(entries, op->prim, node->operands[0]->shape.dtype);
     switch (op->prim) {
     case PRIM_CONSTANT: write_dense(entry(entries, "value"), op->literal); break;
     case PRIM_IOTA: add_integer(entries, "iota_dimension", op->iota.axis, 64); break;
