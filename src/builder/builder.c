@@ -67,7 +67,7 @@ static void discard(const Builder *builder) {
     while (builder->open) discard_innermost();
 }
 
-static void tie_to_scope(Object *object) {
+static void close_with_scope(Object *object) {
     Builder *builder = ((Closer *)object)->builder;
     if (builder) discard(builder);
     release(builder);
@@ -108,7 +108,7 @@ static Builder *innermost_builder_of(const char *operation, tn_builder handle) {
 
 static tn_value begin(const char *operation, const char *name, Builder *reports_to) {
     if (!name) return argument_error("%s: the name is NULL", operation);
-    Closer *closer = (Closer *)value_object(value_take(object_new(sizeof *closer, OBJECT_OTHER, tie_to_scope)));
+    Closer *closer = (Closer *)value_object(value_take(object_new(sizeof *closer, OBJECT_OTHER, close_with_scope)));
     Builder *builder = closer ? object_new(sizeof *builder, OBJECT_OTHER, destroy_builder) : NULL;
     if (closer) closer->builder = builder;
     tn_value handle = value_share(builder);

@@ -127,8 +127,8 @@ static void run_replica(Seat *seat) {
     bool ran = team->work->run(id, team->work->data);
     if (!ran) {
         replica_fail();
-        waits_lock();
         failure_prefix("replica %d on %s", id, device_name(seat->worker->device));
+        waits_lock();
         if (team->failure.status == TN_OK) team->failure = *failure_last();
         waits_unlock();
     }
