@@ -16,7 +16,7 @@ TOPICS = {
     "Functions": "function jit transform control",
     "Arrays and networks": "elementwise array random nn optim",
     "XLA's operations": "ops linalg reduce effects builder",
-    "Devices": "device replicas channels mpi",
+    "Devices": "device sharding replicas channels mpi",
     "Files and other languages": "checkpoint stablehlo standalone dispatch dlpack",
 }
 INTRODUCTION = """# API reference
