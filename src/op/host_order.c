@@ -2,12 +2,15 @@
 #include <tenon/ops.h>
 #include <tenon/tensor.h>
 
+#include "base/device.h"
 #include "op/operands.h"
 
-/* Whatever traces are open. */
+/* On the host, whatever traces and device scopes are open. */
 static tn_value transpose_now(tn_value x, const Axes *order) {
     Trace *innermost = trace_switch(NULL);
+    int device = device_switch(DEVICE_CPU);
     tn_value transposed = op_transpose(x, axes_ints(order));
+    device_switch(device);
     trace_switch(innermost);
     return transposed;
 }

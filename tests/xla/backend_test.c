@@ -75,7 +75,14 @@ TEST(no_nan_and_no_rounding_is_lost) {
 
 CALLBACK(second_to_last) { return tn_take(args, tn_int(-2), 0); }
 
-TEST(negative_constants_are_folded_as_signed) {
+CALLBACK(true_plus_true) { return tn_add(tn_bool(true), tn_bool(true)); }
+CALLBACK(column_major_constant) {
+    return tn_add(args, tn_constant_in_order(TN_F32, TN_DIMS(2, 2), TN_AXES(1, 0), (float[]){1, 2, 3, 4}));
+}
+
+TEST(constants_keep_their_meaning) {
+    check_both_ways(true_plus_true, TN_LIST(), tn_bool(true));
+    check_both_ways(column_major_constant, F32S(TN_DIMS(), 0), F32S(TN_DIMS(2, 2), 1, 3, 2, 4));
     check_both_ways(second_to_last, F32S(TN_DIMS(4), 1, 2, 3, 4), F32S(TN_DIMS(), 3));
 }
 
@@ -256,7 +263,7 @@ int main(void) {
         cmocka_unit_test(weak_scalars_keep_their_64_bits),
         cmocka_unit_test(results_can_be_groups_repeats_arguments_or_nothing),
         cmocka_unit_test(no_nan_and_no_rounding_is_lost),
-        cmocka_unit_test(negative_constants_are_folded_as_signed),
+        cmocka_unit_test(constants_keep_their_meaning),
         cmocka_unit_test(products_use_every_bit_of_an_f32),
         cmocka_unit_test(a_scatter_drops_only_the_elements_that_fall_outside),
         cmocka_unit_test(the_plugin_decomposes_the_special_functions),

@@ -193,6 +193,12 @@ static tn_value lower_straddling_scatter(const Node *node, const tn_value *opera
     return values_list(results);
 }
 
+/* XLA folds the sum of two true constants to false. */
+static tn_value lower_bool_sum(const Node *node, const tn_value *operands) {
+    (void)node;
+    return op_binary(PRIM_OR, operands[0], operands[1]);
+}
+
 static tn_value lower_unsigned_sign(const Node *node, const tn_value *operands) {
     return op_binary(PRIM_MIN, operands[0], op_full(&node->results->shape, 1));
 }
@@ -222,6 +228,7 @@ Lowering *lowering_for(const Node *node) {
         return !op->name && may_straddle_an_edge(node) ? lower_straddling_scatter : NULL;
     case PRIM_LU: return lower_lu;
     case PRIM_MAP: return op->constant_count ? lower_map : NULL;
+    case PRIM_ADD: return given == CLASS_BOOL ? lower_bool_sum : NULL;
     case PRIM_ABS: return given == CLASS_UNSIGNED ? lower_to_operand : NULL;
     case PRIM_SIGN: return given == CLASS_UNSIGNED ? lower_unsigned_sign : NULL;
     case PRIM_CONVERT:
