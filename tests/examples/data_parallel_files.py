@@ -3,6 +3,7 @@
 import array
 import fcntl
 import json
+import math
 import os
 import random
 import struct
@@ -32,12 +33,13 @@ def parameters(path):
 
 
 def compare(expected_path, actual_path):
-    """Each step moves a weight by up to 3e-3, so one wrong gradient would be far past the tolerance."""
+    """A step moves weights by up to 3e-3. Adam magnifies the rounding in the few gradients that are nearly zero, so the
+    measure is each tensor's root mean square."""
     expected, actual = parameters(expected_path), parameters(actual_path)
     assert len(expected) == 8 and expected.keys() == actual.keys()
-    worst = max(abs(a - b) for name in expected for a, b in zip(expected[name], actual[name], strict=True))
-    print("the parameters differ by at most", worst)
-    assert worst < 1e-5
+    worst = max(math.dist(expected[name], actual[name]) / math.sqrt(len(actual[name])) for name in expected)
+    print("the parameters differ by a root mean square of at most", worst)
+    assert worst < 1e-6
 
 
 def fill(pipe_path):
