@@ -86,6 +86,18 @@ TEST(constants_keep_their_meaning) {
     check_both_ways(second_to_last, F32S(TN_DIMS(4), 1, 2, 3, 4), F32S(TN_DIMS(), 3));
 }
 
+CALLBACK(sum_and_largest) {
+    return TN_LIST(tn_add(tn_at(ARG(0), 0), tn_at(ARG(1), 0)), tn_max(tn_at(ARG(0), 1), tn_at(ARG(1), 1)));
+}
+CALLBACK(reduce_two_types) {
+    return tn_reduce(FN(sum_and_largest), args, TN_LIST(F64S(TN_DIMS(), 0), F32S(TN_DIMS(), -INFINITY)), TN_AXES(0));
+}
+
+TEST(a_reduction_can_mix_sizes_of_float) {
+    check_both_ways(reduce_two_types, TN_LIST(F64S(TN_DIMS(3), 1, 2, 0x1p-40), F32S(TN_DIMS(3), -3, -1, -2)),
+                    TN_LIST(F64S(TN_DIMS(), 3 + 0x1p-40), F32S(TN_DIMS(), -1)));
+}
+
 CALLBACK(product) { return tn_matmul(ARG(0), ARG(1)); }
 
 /* An accelerator's default keeps 11 bits of each operand. */
@@ -264,6 +276,7 @@ int main(void) {
         cmocka_unit_test(results_can_be_groups_repeats_arguments_or_nothing),
         cmocka_unit_test(no_nan_and_no_rounding_is_lost),
         cmocka_unit_test(constants_keep_their_meaning),
+        cmocka_unit_test(a_reduction_can_mix_sizes_of_float),
         cmocka_unit_test(products_use_every_bit_of_an_f32),
         cmocka_unit_test(a_scatter_drops_only_the_elements_that_fall_outside),
         cmocka_unit_test(the_plugin_decomposes_the_special_functions),

@@ -193,6 +193,56 @@ static tn_value lower_straddling_scatter(const Node *node, const tn_value *opera
     return values_list(results);
 }
 
+static bool mixes_floats(const Node *node) {
+    tn_dtype seen = TN_NO_DTYPE;
+    for (int i = 0; i < node->operand_count; i++) {
+        tn_dtype dtype = node->operands[i]->shape.dtype;
+        if (!dtype_is(dtype, CLASS_FLOAT)) continue;
+        if (seen && seen != dtype) return true;
+        seen = dtype;
+    }
+    return false;
+}
+
+static tn_dtype bits_type(tn_dtype dtype) {
+    return dtype_is(dtype, CLASS_FLOAT) ? dtype_of_class(CLASS_UNSIGNED, dtypes[dtype].bytes) : dtype;
+}
+
+static tn_value as_type(tn_value x, tn_dtype dtype) { return tn_dtype_of(x) == dtype ? x : op_bitcast(x, dtype); }
+
+static tn_value call_on_bits(tn_value args, void *data) {
+    const Graph *region = data;
+    Values parameters = values_of("lowering", args);
+    for (int i = 0; i < parameters.count; i++)
+        parameters.at[i] = as_type(parameters.at[i], region->parameters.at[i]->shape.dtype);
+    Values results = values_of("lowering", parameters.at ? bind_graph(region, parameters.at) : value_failed());
+    for (int i = 0; i < results.count; i++)
+        results.at[i] = as_type(results.at[i], bits_type(region->results.at[i]->shape.dtype));
+    return values_list(results);
+}
+
+/* XLA refuses floats of two sizes in one reduction, scatter or map, so they go through it as their bits. */
+static tn_value lower_mixed_floats(const Node *node, const tn_value *operands) {
+    Graph *region = node->op.regions[0];
+    int count = region->parameters.count;
+    Shape *scalars = SCOPE_ARRAY(Shape, count);
+    const Shape **shapes = SCOPE_ARRAY(const Shape *, count);
+    tn_value *bits = SCOPE_ARRAY(tn_value, node->operand_count);
+    if (!scalars || !shapes || !bits) return value_failed();
+    for (int i = 0; i < count; i++) {
+        scalars[i].dtype = bits_type(region->parameters.at[i]->shape.dtype);
+        shapes[i] = &scalars[i];
+    }
+    if (!(region = stage_closed(NULL, count, shapes, call_on_bits, region))) return value_failed();
+    for (int i = 0; i < node->operand_count; i++)
+        bits[i] = as_type(operands[i], bits_type(node->operands[i]->shape.dtype));
+    Op op = node->op;
+    op.regions = &region;
+    Values results = bind_all(&op, node->operand_count, bits);
+    for (int i = 0; i < results.count; i++) results.at[i] = as_type(results.at[i], node->results[i].shape.dtype);
+    return values_list(results);
+}
+
 /* XLA folds the sum of two true constants to false. */
 static tn_value lower_bool_sum(const Node *node, const tn_value *operands) {
     (void)node;
@@ -223,11 +273,14 @@ Lowering *lowering_for(const Node *node) {
     case PRIM_RESHAPE: return ints_equal(op->dims, shape_dims(&node->operands[0]->shape)) ? lower_to_operand : NULL;
     case PRIM_SCAN: return lower_scan;
     case PRIM_CUMULATIVE: return lower_cumulative;
+    case PRIM_REDUCE:
+    case PRIM_REDUCE_WINDOW: return mixes_floats(node) ? lower_mixed_floats : NULL;
     case PRIM_SCATTER:
+        if (mixes_floats(node)) return lower_mixed_floats;
         if (!op->indexing.index_map.count) return lower_unindexed_scatter;
         return !op->name && may_straddle_an_edge(node) ? lower_straddling_scatter : NULL;
     case PRIM_LU: return lower_lu;
-    case PRIM_MAP: return op->constant_count ? lower_map : NULL;
+    case PRIM_MAP: return op->constant_count ? lower_map : mixes_floats(node) ? lower_mixed_floats : NULL;
     case PRIM_ADD: return given == CLASS_BOOL ? lower_bool_sum : NULL;
     case PRIM_ABS: return given == CLASS_UNSIGNED ? lower_to_operand : NULL;
     case PRIM_SIGN: return given == CLASS_UNSIGNED ? lower_unsigned_sign : NULL;

@@ -79,7 +79,8 @@ static bool load(const char *path, const tn_plugin_options *options) {
         plugin.api = NULL;
         return false;
     }
-    return is_loaded = client_create(options);
+    is_loaded = client_create(options);
+    return is_loaded;
 }
 
 static void mark_inherited(void) {
