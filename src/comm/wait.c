@@ -79,10 +79,17 @@ WaitEnd wait_for(const Wait *wait) {
     return is_stuck(wait) ? WAIT_STUCK : wait->is_over(wait->data) ? WAIT_OVER : WAIT_TIMED_OUT;
 }
 
-/* Yielding gives the core to the awaited thread where there are fewer cores than threads. */
+static bool has_passed(struct timespec time) {
+    struct timespec now = time_after(0);
+    return now.tv_sec != time.tv_sec ? now.tv_sec > time.tv_sec : now.tv_nsec > time.tv_nsec;
+}
+
+/* Yielding gives the core to the awaited thread where there are fewer cores than threads. On a busy machine each yield
+ * lasts the time slices of other processes, so the clock bounds them too. */
 WaitEnd wait_spinning_first(const Wait *wait) {
     enum { YIELDS = 400 };
-    for (int i = 0; i < YIELDS && !is_stuck(wait); i++) {
+    struct timespec deadline = time_after(1e-3);
+    for (int i = 0; i < YIELDS && !is_stuck(wait) && !has_passed(deadline); i++) {
         if (wait->is_over(wait->data)) return WAIT_OVER;
         sched_yield();
     }
