@@ -99,7 +99,7 @@ test-threads:
 	$(compile) --target thread_tests
 	TSAN_OPTIONS="halt_on_error=1 die_after_fork=0 allocator_may_return_null=1" $(ctest) --label-regex threads $(ARGS)
 
-##   test-large         the slow tests of a tensor past 2^31 elements, which need 3 GB of memory and of disk
+##   test-large         the slow tests of a tensor past 2^31 elements, which need 5 GB of memory and 2 of disk
 test-large: test-programs
 	TENON_TEST_LARGE=1 $(ctest) --tests-regex large_tensor
 

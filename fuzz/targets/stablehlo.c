@@ -16,14 +16,15 @@ static double element_count(const Node *node) {
     return most;
 }
 
-/* Roughly bounds the work, and so the memory. A loop may never end. */
+/* Roughly bounds the work, and so the memory. A loop, or a wait for others, may never end. */
 static double step_count(const Graph *graph, int *nodes_left) {
     double steps = 1;
     for (int i = 0; i < graph->parameters.count; i++) steps += (double)shape_count(&graph->parameters.at[i]->shape);
     for (int i = 0; i < graph->nodes.count; i++) {
         const Node *node = graph->nodes.at[i];
         Prim prim = node->op.prim;
-        if (prim == PRIM_WHILE || prim == PRIM_SCAN || --*nodes_left < 0) return MAX_STEPS;
+        bool may_wait = prim_is(prim, EFFECT) && prim != PRIM_RANDOM_SEED && prim != PRIM_HOST_CALL;
+        if (may_wait || prim == PRIM_WHILE || prim == PRIM_SCAN || --*nodes_left < 0) return MAX_STEPS;
         double each = 1, count = element_count(node);
         for (int region = 0; region < node->op.region_count; region++)
             each += step_count(node->op.regions[region], nodes_left);
