@@ -184,6 +184,9 @@ TEST(a_call_takes_only_a_donated_tensor_that_is_its_own) {
 CALLBACK(too_large) { return tn_broadcast_to(args, TN_DIMS(1LL << 22, 1LL << 22)); }
 
 TEST(running_out_of_device_memory_is_an_error) {
+#ifdef TENON_SANITIZED
+    skip(); /* the sanitizer's allocator ends the process instead */
+#endif
     tn_value result = tn_call(jit_for_xla(FN(too_large)), F32S(TN_DIMS(), 1));
     assert_int_not_equal(tn_check(result), TN_OK);
     assert_refused(result, "xla: ");
