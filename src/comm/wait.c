@@ -59,7 +59,8 @@ static struct timespec time_after(double seconds) {
 
 static void sleep_through(const Wait *wait) {
     struct timespec deadline = time_after(wait->seconds);
-    Sleeper self = {wait, PTHREAD_COND_INITIALIZER, sleepers};
+    Sleeper self = {wait, .next = sleepers};
+    pthread_cond_init(&self.wake, NULL);
     sleepers = &self;
     for (int outcome = 0; outcome != ETIMEDOUT;) {
         if (wait->circle) notice_deadlock(wait->circle);
