@@ -101,7 +101,8 @@ static tn_value stacked(const tn_value *examples) { return tn_map_leaves(EXAMPLE
 /* Bit i of `mapped` says whether argument i differs between the examples. Returns the batched arguments. */
 static tn_value check_against_loop(tn_function function, const tn_value *examples, int mapped, tn_function *batched) {
     tn_value results[EXAMPLES], args = stacked(examples);
-    int64_t axes[3] = {0};
+    int64_t axes[4] = {0};
+    assert_in_range(tn_length(args), 1, sizeof axes / sizeof *axes);
     for (int i = 0; i < tn_length(args); i++) {
         axes[i] = mapped >> i & 1 ? 0 : TN_NOT_MAPPED;
         if (axes[i]) args = tn_set_at(args, i, tn_at(examples[0], i));
