@@ -73,6 +73,10 @@ package:
 clean:
 	rm -rf "$(BUILD)" "$(BUILD)-package" "$(BUILD)-threads" "$(BUILD)-fuzz" "$(BUILD)-aarch64" "$(BUILD)-coverage"
 
+##   needs              only installs the packages that building and testing need, and those in ARGS
+needs:
+	$(call need,$(TEST_PACKAGES) $(ARGS))
+
 help:
 	@sed -n 's/^## //p' Makefile
 

@@ -45,8 +45,9 @@ Program *runner_program(Runner *runner, const Graph *graph, const Object *argume
     Program *program = graph_recall(graph, key, sizeof key);
     if (program) return program;
     program = program_compile(graph, device, arguments, &runner->settings->options);
-    bool kept = (program && graph_remember(graph, key, sizeof key, program)) || peers_fail(graph);
+    bool kept = program && graph_remember(graph, key, sizeof key, program);
     if (kept) runner->latest_backend = (int)program->backend;
+    else peers_fail(graph);
     release(program);
     return kept ? program : NULL;
 }

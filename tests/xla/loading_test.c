@@ -1,4 +1,5 @@
-/* Finding and loading a plugin. A process loads only one, so the tests run in order. */
+/* Finding and loading a plugin. A process loads only one, so the tests run in order. The build for
+ * ThreadSanitizer runs them too, since it is the one without XLA. */
 #include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
