@@ -141,6 +141,7 @@ test-aarch64:
 	    TENON_TEST_MARCH=-march=armv8-a TENON_CC=aarch64-linux-gnu-gcc $(emulated_ctest)
 
 ##   coverage           the share of the lines of src/ that the tests run, with a report in HTML
+# Threads race on the counters, and gcovr cannot parse a count of branches that has gone below zero.
 coverage: override BUILD := $(BUILD)-coverage
 coverage:
 	$(call need,$(TEST_PACKAGES) gcovr)
@@ -149,7 +150,7 @@ coverage:
 	find "$(BUILD)" -name '*.gcda' -delete
 	$(ctest) $(ARGS)
 	mkdir -p "$(BUILD)/report"
-	gcovr --filter src/ -j $(JOBS) --print-summary --txt "$(BUILD)/report/files.txt" \
+	gcovr --filter src/ --gcov-ignore-parse-errors -j $(JOBS) --print-summary --txt "$(BUILD)/report/files.txt" \
 	    --html-details "$(BUILD)/report/index.html" "$(BUILD)/CMakeFiles"
 
 ##   symbols            rewrites the list of exported functions from the headers

@@ -17,6 +17,7 @@ else()
   set(packages_are REQUIRED)
 endif()
 
+set(tutorial_test_labels host) # its training takes too long under an emulator
 set(data_parallel_packages zlib)
 set(data_parallel_libraries fashion_mnist_parts)
 if(TARGET Tenon::mpi)
@@ -72,6 +73,6 @@ foreach(program ${programs})
   if(TENON_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests/examples/${name}.sh)
     tenon_launcher(launcher ${name})
     tenon_add_test(examples_${name} COMMAND sh ${PROJECT_SOURCE_DIR}/tests/examples/${name}.sh ${launcher}
-                                            ${${name}_test_arguments})
+                                            ${${name}_test_arguments} LABELS ${${name}_test_labels})
   endif()
 endforeach()
