@@ -19,7 +19,7 @@ static ExitCode list_devices(const Invocation *invocation) {
 
 const Command devices_command = {
     .name = "devices",
-    .summary = "Lists the devices that operations can run on",
+    .summary = "List the devices that operations can run on",
     .operand_names = "",
     .run = list_devices,
 };

@@ -27,9 +27,9 @@ typedef struct tn_jit_options {
     tn_ints donate;
 } tn_jit_options;
 
-/* A function that traces `function` once for each signature (structure, static members, shapes and types),
- * compiles the graph and runs that. Tensors that `function` makes from data or reaches through its pointer are kept as
- * they were when traced, so whatever changes must be an argument. */
+/* A function that traces `function` once for each signature (structure, static members, shapes, types and device
+ * scope), compiles the graph and runs that. Tensors that `function` makes from data or reaches through its pointer are
+ * kept as they were when traced, so whatever changes must be an argument. */
 TN_API tn_function tn_jit(tn_function function, const tn_jit_options *options);
 
 typedef struct tn_jit_stats {
@@ -69,8 +69,8 @@ TN_API tn_value tn_executable_result(tn_executable executable);
 
 /* Runs on the caller's buffers: one for each tensor of the arguments and of the results, in tn_leaves' order, row-major
  * and aligned for its type. `workspace` is aligned to 64 bytes, and each concurrent call needs its own. Outputs must
- * overlap nothing else. Needs no scope. On the native back end it allocates nothing, unless the program calls back to
- * the host, and with one thread it takes no lock. */
+ * overlap nothing else. Needs no scope. On the native back end it allocates nothing, unless the program has an effect
+ * or spans devices, and with one thread it takes no lock. */
 TN_API tn_status tn_execute(tn_executable executable, const void *const *inputs, void *const *outputs, void *workspace);
 
 /* The executable as a function, which accepts only the signature that it was compiled for. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "device/xla/pjrt/buffer.h"
+#include "interpret/interpret.h"
 
 static int device_of_partition(const XlaExecutable *executable, int partition) {
     return (executable->device + partition) % plugin.devices.count;
@@ -169,9 +170,6 @@ bool xla_executable_run(const XlaExecutable *executable, const Graph *graph, con
                (!donors || executable->partition_count > 1 || settle_donations(&launch, donors, arguments)) &&
                launch_in_turn(&launch, results);
     arena_free(&launch.arena);
-    for (int i = 0; !ran && i < made; i++) {
-        release(results[i]);
-        results[i] = NULL;
-    }
+    if (!ran) release_tensors(made, results);
     return ran;
 }
