@@ -1,7 +1,7 @@
 """Check Tenon against JAX on the functions of functions.py and the texts in tests/stablehlo/programs/.
 
-Each function is printed in the four ways that JAX can, and run on both back ends. Then jaxlib runs `tenon print`'s
-text of it. The texts hold operations that JAX never emits, and jaxlib gives their expected results.
+Each function is printed in the four ways that JAX can and serialised, and run on both back ends. Then jaxlib runs
+`tenon print`'s text of it. The texts hold operations that JAX never emits, and jaxlib gives their expected results.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from checks import functions, harness
-from checks.harness import Array
+from checks.harness import Array, Program
 
 BACKENDS = ("interpreter", "native")
 EPSILONS = 64
@@ -26,7 +26,7 @@ UNSTABLE_CALLS = [jax.export.DisabledSafetyCheck.custom_call("lapack_sgeqp3_ffi"
 TEXTS = Path(__file__).parent.parent / "tests" / "stablehlo" / "programs"
 
 
-def check_run(tenon: str, backend: str, program: str, arguments: Sequence[Array], expected: Sequence[Array]) -> None:
+def check_run(tenon: str, backend: str, program: Program, arguments: Sequence[Array], expected: Sequence[Array]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         inputs, outputs = Path(folder, "inputs.safetensors"), Path(folder, "outputs.safetensors")
         save_file({f"arg{index}": argument for index, argument in enumerate(arguments)}, inputs)
@@ -35,27 +35,29 @@ def check_run(tenon: str, backend: str, program: str, arguments: Sequence[Array]
     harness.compare([results[f"out{index}"] for index in range(len(results))], expected, EPSILONS)
 
 
-def check_reprint(tenon: str, program: str, arguments: Sequence[Array], expected: Sequence[Array]) -> None:
+def check_reprint(tenon: str, program: Program, arguments: Sequence[Array], expected: Sequence[Array]) -> None:
     printed = harness.run_tenon(tenon, "print", program=program)
     harness.compare(harness.run_on_jaxlib(printed, arguments), expected, EPSILONS)
     check_run(tenon, "interpreter", printed, arguments, expected)
 
 
-def function_case(name: str) -> tuple[dict[str, str], list[Array], list[Array]]:
+def function_case(name: str) -> tuple[dict[str, Program], list[Array], list[Array]]:
     """The function's texts by form, its arguments and its results."""
     function, arguments = functions.FUNCTIONS[name]
     jitted = jax.jit(function, keep_unused=True)
     lowered: Any = jitted.lower(*arguments)
-    forms = {
+    exported = jax.export.export(jitted, disabled_checks=UNSTABLE_CALLS)(*arguments)
+    forms: dict[str, Program] = {
         "plain": lowered.as_text(),
         "locations": lowered.as_text(debug_info=True),
         "generic": lowered.compiler_ir().operation.get_asm(print_generic_op_form=True, enable_debug_info=True),
-        "export": jax.export.export(jitted, disabled_checks=UNSTABLE_CALLS)(*arguments).mlir_module(),
+        "export": exported.mlir_module(),
+        "serialised": bytes(exported.serialize()),
     }
     return forms, arguments, [np.asarray(result) for result in jax.tree.leaves(jitted(*arguments))]
 
 
-def text_case(path: Path) -> tuple[dict[str, str], list[Array], list[Array]]:
+def text_case(path: Path) -> tuple[dict[str, Program], list[Array], list[Array]]:
     """The same for a text whose main function takes one f32[4, 6]."""
     program, arguments = path.read_text(), [functions.floats(4, 6)]
     return {"text": program}, arguments, harness.run_on_jaxlib(program, arguments)

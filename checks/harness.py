@@ -15,19 +15,21 @@ if hasattr(jax.config, "jax_embedded_constants_max_bytes"):
     jax.config.update("jax_embedded_constants_max_bytes", -1)  # large constants would become arguments
 
 Array = Any
+Program = str | bytes
 
 
 class Mismatch(Exception):
     """Tenon refused a program, or its results are not JAX's."""
 
 
-def run_tenon(tenon: str, *arguments: object, program: str) -> str:
+def run_tenon(tenon: str, *arguments: object, program: Program) -> str:
     """What a subcommand prints, given the program on standard input."""
     command = [tenon, str(arguments[0]), "-", *map(str, arguments[1:])]
-    done = subprocess.run(command, input=program, capture_output=True, text=True, check=False)
+    data = program.encode() if isinstance(program, str) else program
+    done = subprocess.run(command, input=data, capture_output=True, check=False)
     if done.returncode:
-        raise Mismatch(f"exit code {done.returncode}: {done.stderr.strip()}")
-    return done.stdout
+        raise Mismatch(f"exit code {done.returncode}: {done.stderr.decode().strip()}")
+    return done.stdout.decode()
 
 
 def run_on_jaxlib(program: str, arguments: Sequence[Array]) -> list[Array]:

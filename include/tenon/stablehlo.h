@@ -1,4 +1,4 @@
-/* StableHLO text, read and written: the way in for programs that JAX exports, and the way out to XLA. */
+/* StableHLO, read and written: the way in for programs that JAX exports, and the way out to XLA. */
 #ifndef TENON_STABLEHLO_H
 #define TENON_STABLEHLO_H
 
@@ -8,7 +8,7 @@
 typedef struct tn_stablehlo_options {
     size_t size;
     const char *entry; /* the function to read or to write; "main", or when reading, the only public one */
-    const char *name;  /* what messages call the text; the path, or "<text>" */
+    const char *name;  /* what messages call the text; the path, "<text>" or "<bytes>" */
 } tn_stablehlo_options;
 
 /* The program in a text, as a function from the list of its arguments to the list of its results. Tuples are flattened
@@ -16,7 +16,11 @@ typedef struct tn_stablehlo_options {
  * tn_computation_result give its signature. An error gives the line, the column and the cause. */
 TN_API tn_function tn_stablehlo_parse(const char *text);
 TN_API tn_function tn_stablehlo_parse_with(const char *text, const tn_stablehlo_options *options);
-/* The same for the text in a file. */
+/* The same for text, for MLIR bytecode in the VHLO dialect (a portable artifact), or for what jax.export's
+ * Exported.serialize() gives, told apart by their first bytes. The last takes all the exported function's arguments,
+ * used or not. The bytes are not needed after the call, and `options` may be NULL. */
+TN_API tn_function tn_stablehlo_parse_bytes(const void *bytes, size_t size, const tn_stablehlo_options *options);
+/* The same for a file in any of those forms. */
 TN_API tn_function tn_stablehlo_load(const char *path);
 TN_API tn_function tn_stablehlo_load_with(const char *path, const tn_stablehlo_options *options);
 

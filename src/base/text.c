@@ -38,6 +38,12 @@ void text_add_bytes(Text *text, const void *bytes, size_t length) {
 
 void text_add(Text *text, const char *string) { text_add_bytes(text, string, strlen(string)); }
 
+void text_truncate(Text *text, size_t length) {
+    if (length >= text->length) return;
+    text->length = length;
+    text->bytes[length] = '\0';
+}
+
 void text_printf(Text *text, const char *format, ...) {
     for (size_t needed = 128; reserve(text, needed);) {
         va_list arguments;

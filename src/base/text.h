@@ -16,6 +16,8 @@ typedef struct {
 
 void text_add_bytes(Text *text, const void *bytes, size_t length);
 void text_add(Text *text, const char *string);
+/* Takes back what was added after the first `length` bytes. */
+void text_truncate(Text *text, size_t length);
 /* Numbers come out the same in every locale. */
 PRINTF_LIKE(2) void text_printf(Text *text, const char *format, ...);
 /* In double quotes, with quotes, backslashes and control characters escaped as in C. */

@@ -76,7 +76,7 @@ TEST(what_is_not_supported_is_named) {
         {"%r = call @main(%x) : (tensor<2xf32>) -> tensor<2xf32>", "@main calls itself"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) assert_status(parse_line(cases[i][0]), TN_ERROR_UNSUPPORTED, cases[i][1]);
-    assert_status(tn_stablehlo_parse("ML\xEFR\x0D").handle, TN_ERROR_UNSUPPORTED, "MLIR bytecode");
+    assert_status(tn_stablehlo_parse("ML\xEFR\x0D").handle, TN_ERROR_ARGUMENT, "call tn_stablehlo_parse_bytes");
     assert_status(tn_stablehlo_parse("HloModule jit_f").handle, TN_ERROR_UNSUPPORTED, "this is HLO");
 }
 

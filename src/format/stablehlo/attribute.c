@@ -17,9 +17,7 @@ static void skip_entry_value(Scanner *scanner) {
         if (!scan_accept(scanner, "->") && !scan_accept(scanner, ":")) scan_skip_term(scanner);
 }
 
-void scan_attributes(Scanner *scanner, Attribute **list) {
-    const char *closer = scan_accept(scanner, "<") ? ">" : "}";
-    if (*closer == '}') scan_expect(scanner, "{");
+void scan_entries(Scanner *scanner, Attribute **list, const char *closer) {
     for (int i = 0; scan_next_item(scanner, i, closer); i++) {
         Span name = scan_name(scanner);
         if (!name.length) scan_unexpected(scanner, "an attribute's name");
@@ -27,6 +25,12 @@ void scan_attributes(Scanner *scanner, Attribute **list) {
         attribute_add(scanner->source, list, name, scanner->at);
         skip_entry_value(scanner);
     }
+}
+
+void scan_attributes(Scanner *scanner, Attribute **list) {
+    bool is_angled = scan_accept(scanner, "<");
+    if (!is_angled) scan_expect(scanner, "{");
+    scan_entries(scanner, list, is_angled ? ">" : "}");
 }
 
 Scanner attribute_find(Source *source, const Attribute *list, const char *names) {

@@ -161,6 +161,8 @@ static tn_value refuse_unknown(const Site *site) {
     else if (span_strip(&name, "stablehlo.uniform_"))
         advice = "quantised types are not supported; export the model with float or integer tensors";
     else if (span_is(name, "chlo.ragged_dot")) advice = "lower the function for the CPU, where JAX spells this out";
+    else if (site->source->is_disassembled && span_strip(&name, "vhlo."))
+        advice = "this version of the operation is not read; serialise the module for StableHLO 1.27 or older";
     else if (span_strip(&name, "vhlo.") || span_strip(&name, "mhlo."))
         advice = "only the stablehlo and chlo dialects are read; print the module with mlir_module() or as_text()";
     else if (span_strip(&name, "stablehlo.collective_") ||
@@ -237,6 +239,11 @@ static tn_value import_body(tn_value args, void *data) {
     Importer *importer = data;
     const FunctionSyntax *function = importer->function;
     Values arguments = values_of("function", args);
+    Definition *first = function->body->parameters;
+    if (function->takes_platform && importer->platform >= 0 && arguments.count && first->type->dtype) {
+        arguments.at[0] = op_integer(first->type->dtype, importer->platform);
+        first->is_constant = true;
+    }
     tn_value results = arguments.at ? import_region(importer, function->body, arguments.at) : value_failed();
     TypeCheck check = {&importer->module->source, function->name, "result", values_of("function", results)};
     if (!check.values.at) return value_failed();

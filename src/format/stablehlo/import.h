@@ -9,6 +9,7 @@
 
 typedef struct {
     Module *module;
+    int platform;             /* the position among an Exported's platforms of the one to build for, or -1 */
     FunctionSyntax *function; /* the one being built */
     int depth;                /* of regions and calls together */
     bool inlines_calls;       /* set in regions over scalars, where passes look for plain patterns */

@@ -9,12 +9,13 @@ tn_value import_python_callback(const Site *site) {
     if (!results.at) return value_failed();
     Phrase origin = note_phrase(location_note(site->importer->module, site->operation));
     Text message = {0};
-    text_printf(
-        &message,
-        "%s:%lld: %s%sthe program reached a Python callback, which only JAX can run. Equinox and diffrax report "
-        "errors this way; run the same arguments in JAX to see which",
-        site->source->name, (long long)source_line(site->source, site->operation->name.at), origin.text,
-        *origin.text ? ": " : "");
+    text_add(&message, site->source->name);
+    if (!site->source->is_disassembled)
+        text_printf(&message, ":%lld", (long long)source_line(site->source, site->operation->name.at));
+    text_printf(&message,
+                ": %s%sthe program reached a Python callback, which only JAX can run. Equinox and diffrax report "
+                "errors this way; run the same arguments in JAX to see which",
+                origin.text, *origin.text ? ": " : "");
     tn_value failure =
         text_ok(&message) ? bind_op(&(Op){.prim = PRIM_FAIL, .name = text_string(&message)}, 0, NULL) : value_failed();
     text_free(&message);

@@ -93,14 +93,41 @@ static Axes scan_layout(Scanner *scanner, const char *letters) {
     return layout;
 }
 
-static tn_value import_convolution(const Site *site) {
+/* The raw form names each of a layout's three parts. */
+static Axes raw_layout(const Site *raw, const char *first, const char *second, const char *spatial) {
+    Axes layout = {0};
+    axes_add(&layout, attribute_integer(site_required(raw, first), 0));
+    axes_add(&layout, attribute_integer(site_required(raw, second), 0));
+    tn_ints rest = site_ints(raw, spatial, ints_zeros(0));
+    if (layout.count + rest.count > TN_MAX_RANK) site_refuse(raw, TN_ERROR_UNSUPPORTED, "a layout has too many axes");
+    else axes_extend(&layout, rest);
+    return layout;
+}
+
+static void read_layouts(const Site *site, Axes *input, Axes *kernel, Axes *output) {
     Scanner numbers = site_required(site, "dimension_numbers dim_numbers");
     if (scan_accept(&numbers, "#stablehlo.conv")) scan_expect(&numbers, "<");
-    Axes input = scan_layout(&numbers, "b f");
+    if (scan_accept(&numbers, "raw")) {
+        Attribute *entries = NULL;
+        scan_entries(&numbers, &entries, ">");
+        Site raw = *site;
+        raw.attributes = entries;
+        *input = raw_layout(&raw, "input_batch_dimension", "input_feature_dimension", "input_spatial_dimensions");
+        *kernel = raw_layout(&raw, "kernel_output_feature_dimension", "kernel_input_feature_dimension",
+                             "kernel_spatial_dimensions");
+        *output = raw_layout(&raw, "output_batch_dimension", "output_feature_dimension", "output_spatial_dimensions");
+        return;
+    }
+    *input = scan_layout(&numbers, "b f");
     scan_expect(&numbers, "x");
-    Axes kernel = scan_layout(&numbers, "o i");
+    *kernel = scan_layout(&numbers, "o i");
     scan_expect(&numbers, "->");
-    Axes output = scan_layout(&numbers, "b f");
+    *output = scan_layout(&numbers, "b f");
+}
+
+static tn_value import_convolution(const Site *site) {
+    Axes input, kernel, output;
+    read_layouts(site, &input, &kernel, &output);
     if (site->source->failed) return (tn_value){0};
 
     Site window = *site;

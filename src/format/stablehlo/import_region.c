@@ -5,6 +5,7 @@
 #include "format/stablehlo/import.h"
 #include "format/stablehlo/scatter.h"
 #include "op/tensor/window.h"
+#include "transform/lists.h"
 
 /* The definitions from outside an operation that its regions use, constants apart. */
 typedef struct {
@@ -118,7 +119,17 @@ static tn_value bind_with_captures(const Site *site, Op op, int before) {
 
 static tn_value import_while_or_map(const Site *site) { return bind_with_captures(site, (Op){.prim = site->prim}, 0); }
 
-static tn_value import_case(const Site *site) { return bind_with_captures(site, (Op){.prim = PRIM_CASE}, 1); }
+/* With a constant index only one branch is read, since the others may be for other platforms. */
+static tn_value import_case(const Site *site) {
+    const Region *branch = site->operation->regions;
+    double index;
+    if (!branch || tn_dtype_of(site->operands[0]) != TN_I32 || tn_rank(site->operands[0]) != 0 ||
+        !known_constant(site->operands[0], &index))
+        return bind_with_captures(site, (Op){.prim = PRIM_CASE}, 1);
+    for (int i = 0; branch->next && i != (int)index; i++) branch = branch->next;
+    if (branch->parameters) return site_refuse(site, TN_ERROR_FORMAT, "a branch takes no parameters");
+    return import_region(site->importer, branch, NULL);
+}
 
 static tn_value import_if(const Site *site) {
     if (tn_dtype_of(site->operands[0]) != TN_BOOL)

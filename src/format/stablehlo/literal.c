@@ -102,32 +102,59 @@ static bool decode_hex(const char *digits, size_t bytes, uint8_t *out) {
 }
 
 /* MLIR has written bools both a byte each and a bit each. In place, from the end. */
-static void widen_bools(uint8_t *data, size_t count, bool packed) {
-    for (size_t i = count; i--;) data[i] = (uint8_t)(packed ? data[i / 8] >> (i % 8) & 1 : data[i] != 0);
+static void widen_bools(Tensor *tensor, size_t bytes) {
+    uint8_t *data = tensor->data;
+    size_t count = tensor->shape.dtype == TN_BOOL ? shape_bytes(&tensor->shape) : 0;
+    for (size_t i = count; i--;) data[i] = (uint8_t)(bytes < count ? data[i / 8] >> (i % 8) & 1 : data[i] != 0);
+}
+
+/* A literal for elements that take `bytes`: all of them, one that is repeated, or bools of a bit each. */
+static Tensor *new_raw_literal(Scanner *scanner, Shape shape, size_t bytes, tn_value *handle) {
+    bool packed = shape.dtype == TN_BOOL && bytes == (shape_bytes(&shape) + 7) / 8;
+    if (!packed && bytes == (size_t)dtypes[shape.dtype].bytes) shape.rank = 0;
+    if (!packed && bytes != shape_bytes(&shape)) refuse_count(scanner, &shape);
+    return scanner->source->failed ? NULL : new_literal(scanner, &shape, handle);
 }
 
 /* The elements come after `skipped` bytes. */
-static tn_value scan_blob(Scanner *scanner, Shape shape, size_t skipped) {
+static tn_value scan_hex(Scanner *scanner, const Shape *shape, size_t skipped) {
     Scanner start = *scanner;
     Span digits = scan_name(scanner);
     bool is_hex = span_strip(&digits, "0x") && digits.length % 2 == 0 && digits.length >= 2 * skipped;
     if (is_hex) digits = (Span){digits.at + 2 * skipped, digits.length - 2 * skipped};
-    size_t bytes = digits.length / 2, whole = shape_bytes(&shape);
-    bool packed = shape.dtype == TN_BOOL && bytes != whole && bytes == (whole + 7) / 8;
-    if (!packed && bytes == (size_t)dtypes[shape.dtype].bytes) shape.rank = 0;
+    size_t bytes = digits.length / 2;
     tn_value handle = {0};
-    if (is_hex && !packed && bytes != shape_bytes(&shape)) refuse_count(&start, &shape);
-    Tensor *tensor = is_hex && !start.source->failed ? new_literal(scanner, &shape, &handle) : NULL;
+    Tensor *tensor = is_hex ? new_raw_literal(&start, *shape, bytes, &handle) : NULL;
     if (!tensor || !decode_hex(digits.at, bytes, tensor->data))
         scan_unexpected(&start, "\"0x\" and pairs of hexadecimal digits");
-    else if (shape.dtype == TN_BOOL) widen_bools(tensor->data, shape_bytes(&shape), packed);
+    else widen_bools(tensor, bytes);
+    return handle;
+}
+
+static tn_value scan_blob(Scanner *scanner, const Shape *shape) {
+    scan_expect(scanner, "#");
+    int64_t index = scan_integer(scanner);
+    tn_value handle = {0};
+    if (index < 0 || index >= scanner->source->blobs.count) refuse_count(scanner, shape);
+    if (scanner->source->failed) return handle;
+    Blob *blob = &scanner->source->blobs.at[index];
+    const Tensor *known = blob->literal;
+    if (known && known->shape.dtype == shape->dtype && (!known->shape.rank || shape_equal(&known->shape, shape)))
+        return value_take(retain(known));
+    if (known) refuse_count(scanner, shape);
+    Tensor *tensor = new_raw_literal(scanner, *shape, blob->bytes.length, &handle);
+    if (!tensor) return handle;
+    memcpy(tensor->data, blob->bytes.at, blob->bytes.length);
+    widen_bools(tensor, blob->bytes.length);
+    blob->literal = retain(tensor);
     return handle;
 }
 
 /* `room` is the length of the text, which bounds what is worth allocating. */
 static tn_value scan_elements(Scanner *scanner, const Shape *shape, int64_t room) {
     char first = scan_peek(scanner);
-    if (first == '"') return scan_blob(scanner, *shape, 0);
+    if (first == '"') return scan_hex(scanner, shape, 0);
+    if (first == '#' && scanner->source->is_disassembled) return scan_blob(scanner, shape);
     if (first != '[' && first != '>') return scan_scalar(scanner, shape->dtype);
     tn_value handle = {0};
     if (shape_count(shape) > (first == '>' ? 0 : room)) refuse_count(scanner, shape);
@@ -141,7 +168,7 @@ static tn_value scan_elements(Scanner *scanner, const Shape *shape, int64_t room
 static tn_value scan_resource(Scanner *scanner, const Shape *shape) {
     Span name = scan_name(scanner);
     Scanner blob = {scanner->source, symbols_find(&scanner->source->resources, name)};
-    if (blob.at) return scan_blob(&blob, *shape, sizeof(uint32_t));
+    if (blob.at) return scan_hex(&blob, shape, sizeof(uint32_t));
     source_fail(scanner->source, name.at, TN_ERROR_UNSUPPORTED,
                 "the text lacks the resource %.*s, so this constant's elements are elided; print the module with its "
                 "constants in full, or pass them as arguments",

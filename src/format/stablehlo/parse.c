@@ -371,6 +371,9 @@ static void parse_generic_function(Parser *parser, const char *start) {
     Scanner marks = attribute_find(source, operation.attributes, "arg_attrs"), after_marks = marks;
     if (marks.at) scan_skip_term(&after_marks);
     function.takes_constants = marks.at && marks_constants(marks.at, after_marks.at);
+    if (marks.at && scan_accept(&marks, "[") && scan_peek(&marks) == '{')
+        function.takes_platform = span_is(
+            attribute_word(attribute_find(source, attribute_entries(marks), "jax.global_constant")), "_platform_index");
     scan_skip_term(&type);
     if (scan_expect(&type, "->")) function.result_types = scan_result_types(&type);
     add_function(parser, function);
@@ -461,6 +464,8 @@ void module_free(Module *module) {
         release(((FunctionSyntax *)module->functions.symbols.at[i].item)->graph);
     for (int i = 0; i < module->aliases.symbols.count; i++)
         release(((Alias *)module->aliases.symbols.at[i].item)->note);
+    for (int i = 0; i < module->source.blobs.count; i++) release(module->source.blobs.at[i].literal);
+    memory_free(module->source.blobs.at);
     symbols_free(&module->functions);
     symbols_free(&module->aliases);
     symbols_free(&module->source.resources);

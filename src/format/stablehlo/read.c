@@ -5,6 +5,8 @@
 #include <tenon/stablehlo.h>
 #include <unistd.h>
 
+#include "format/stablehlo/bytecode/bytecode.h"
+#include "format/stablehlo/exported.h"
 #include "format/stablehlo/import.h"
 #include "op/function/graph_function.h"
 
@@ -34,40 +36,55 @@ static Span named_entry(Module *module, const char *entry) {
     return (Span){entry, strlen(entry)};
 }
 
-static void check_encoding(Source *source, size_t length) {
-    const char *text = source->text, *zero = memchr(text, '\0', length);
-    if (strncmp(text, "ML\xEFR", 4) == 0 || (zero && memmem(text, length, "ML\xEFR", 4)))
-        source_fail(source, text, TN_ERROR_UNSUPPORTED,
-                    "this is MLIR bytecode, and Tenon reads text; print it with Exported.mlir_module(), "
-                    "Lowered.as_text() or stablehlo-translate --deserialize");
-    else if (zero) source_fail(source, zero, TN_ERROR_FORMAT, "a zero byte: this is not UTF-8 text");
-    else if (strncmp(text, "\xEF\xBB\xBF", 3) == 0) source->text += 3;
+static bool is_binary(Span start) { return is_bytecode(start) || may_be_exported(start); }
+
+/* A zero byte follows the text. */
+static void open_text(Source *source, Span text) {
+    const char *zero = memchr(text.at, '\0', text.length);
+    source->text = text.at;
+    source->length = (int64_t)text.length;
+    if (zero)
+        source_fail(source, zero, TN_ERROR_FORMAT,
+                    "a zero byte: this is not UTF-8 text, MLIR bytecode or a serialised jax.export.Exported");
+    else if (span_strip(&text, "\xEF\xBB\xBF")) source->text = text.at;
 }
 
-/* `text` ends with a zero byte at `length`. */
-static tn_function read_text(const char *text, size_t length, const tn_stablehlo_options *options) {
+/* If the bytes are text, a zero follows them. */
+static tn_function read_program(Span bytes, const tn_stablehlo_options *options) {
     Module *module = NEW(Module);
     if (!module) return function_from_graph(NULL);
     tn_scope scope = tn_open();
-    module->source.name = options->name;
-    module->source.text = text;
-    module->source.length = (int64_t)length;
-    check_encoding(&module->source, length);
+    Source *source = &module->source;
+    source->name = options->name;
+    Exported exported = {.module = bytes};
+    Text disassembly = {0};
+    if (!is_binary(bytes)) open_text(source, bytes);
+    else if (is_bytecode(bytes) || exported_open(&exported, source, bytes))
+        bytecode_disassemble(source, exported.module, &disassembly);
+
     const Graph *graph = NULL;
     bool takes_constants = false;
-    if (module_parse(module)) {
+    if (!source->failed && module_parse(module)) {
         Span entry = options->entry ? named_entry(module, options->entry) : default_entry(module);
-        graph = import_function(&(Importer){module}, entry, module->source.text);
+        graph =
+            import_function(&(Importer){module, exported.takes_platform ? exported.platform : -1}, entry, source->text);
         takes_constants = graph && ((const FunctionSyntax *)symbols_find(&module->functions, entry))->takes_constants;
+        if (graph && exported.source && span_is(entry, "main")) graph = exported_graph(&exported, graph);
     }
-    if (!graph) failure_restore(&module->source.failure);
+    if (!graph) failure_restore(&source->failure);
     tn_function function = function_from_graph(graph);
     if (takes_constants)
         function_advise(function, "the first parameters are constants that JAX left out of the text; pass them too, or "
                                   "print the program with jax.export");
     module_free(module);
     memory_free(module);
+    text_free(&disassembly);
     return (tn_function){tn_close_with(scope, function.handle)};
+}
+
+static tn_function read_buffer(const Text *buffer, const tn_stablehlo_options *options) {
+    return text_ok(buffer) ? read_program((Span){text_string(buffer), buffer->length}, options)
+                           : function_from_graph(NULL);
 }
 
 static bool check_length(const char *name, size_t length) {
@@ -82,7 +99,25 @@ tn_function tn_stablehlo_parse_with(const char *text, const tn_stablehlo_options
     if (!options_read("tn_stablehlo_parse", &options, sizeof options, given)) return function_from_graph(NULL);
     if (!options.name) options.name = "<text>";
     size_t length = strlen(text);
-    return check_length(options.name, length) ? read_text(text, length, &options) : function_from_graph(NULL);
+    if (is_bytecode((Span){text, length}))
+        return (tn_function){
+            argument_error("tn_stablehlo_parse: MLIR bytecode has zero bytes in it; call tn_stablehlo_parse_bytes")};
+    return check_length(options.name, length) ? read_program((Span){text, length}, &options)
+                                              : function_from_graph(NULL);
+}
+
+tn_function tn_stablehlo_parse_bytes(const void *bytes, size_t size, const tn_stablehlo_options *given) {
+    tn_stablehlo_options options;
+    if (!bytes) return (tn_function){argument_error("tn_stablehlo_parse_bytes: the bytes are NULL")};
+    if (!options_read("tn_stablehlo_parse_bytes", &options, sizeof options, given)) return function_from_graph(NULL);
+    if (!options.name) options.name = "<bytes>";
+    if (!check_length(options.name, size)) return function_from_graph(NULL);
+    if (is_binary((Span){bytes, size})) return read_program((Span){bytes, size}, &options);
+    Text copy = {0};
+    text_add_bytes(&copy, bytes, size);
+    tn_function function = read_buffer(&copy, &options);
+    text_free(&copy);
+    return function;
 }
 
 tn_function tn_stablehlo_parse(const char *text) { return tn_stablehlo_parse_with(text, NULL); }
@@ -92,7 +127,7 @@ static bool fail_file(const char *path, const char *action) {
                 strerror_l(errno, text_locale()));
 }
 
-/* Reads to the end, so that a pipe will do, or to the first zero byte's block, which is enough to refuse. */
+/* Reads to the end, so that a pipe will do, or to a zero byte that no program would have. */
 static bool read_file(const char *path, Text *text) {
     int file = (int)TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC));
     if (file < 0) return fail_file(path, "open");
@@ -104,10 +139,12 @@ static bool read_file(const char *path, Text *text) {
         if (count < 0) was_read = fail_file(path, "read");
         if (count <= 0) break;
         text_add_bytes(text, block, (size_t)count);
-        if (memchr(block, '\0', (size_t)count)) break;
+        if (text->length >= 4 && !is_binary((Span){text_string(text), text->length}) &&
+            memchr(block, '\0', (size_t)count))
+            break;
     }
     close(file);
-    return was_read && text_ok(text) && check_length(path, text->length);
+    return was_read && check_length(path, text->length);
 }
 
 tn_function tn_stablehlo_load_with(const char *path, const tn_stablehlo_options *given) {
@@ -116,8 +153,7 @@ tn_function tn_stablehlo_load_with(const char *path, const tn_stablehlo_options 
     if (!options_read("tn_stablehlo_load", &options, sizeof options, given)) return function_from_graph(NULL);
     if (!options.name) options.name = path;
     Text text = {0};
-    tn_function function =
-        read_file(path, &text) ? read_text(text_string(&text), text.length, &options) : function_from_graph(NULL);
+    tn_function function = read_file(path, &text) ? read_buffer(&text, &options) : function_from_graph(NULL);
     text_free(&text);
     return function;
 }

@@ -18,7 +18,9 @@ int64_t source_line(Source *source, const char *at) {
 
 bool source_adopt_failure(Source *source, const char *at) {
     if (source->failed) return false;
-    if (failure_last()->status != TN_ERROR_MEMORY) {
+    if (failure_last()->status != TN_ERROR_MEMORY && source->is_disassembled) {
+        failure_prefix("%s", source->name);
+    } else if (failure_last()->status != TN_ERROR_MEMORY) {
         const char *line_end = memrchr(source->text, '\n', (size_t)(at - source->text));
         failure_prefix("%s:%lld:%td", source->name, (long long)source_line(source, at),
                        line_end ? at - line_end : at - source->text + 1);
@@ -91,12 +93,6 @@ bool symbols_set(Source *source, Symbols *symbols, Span name, void *item) {
 void symbols_free(Symbols *symbols) {
     memory_free(symbols->symbols.at);
     table_free(&symbols->table);
-}
-
-static bool is_word_character(char character) {
-    int lower = character | ' ';
-    return (lower >= 'a' && lower <= 'z') || is_digit(character) || character == '_' || character == '.' ||
-           character == '$';
 }
 
 char scan_peek(Scanner *scanner) {

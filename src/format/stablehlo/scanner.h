@@ -24,12 +24,20 @@ typedef struct {
     Table table;
 } Symbols;
 
+/* The elements of a constant in bytecode. Its disassembled text has `dense<#N>` for them. */
+typedef struct {
+    Span bytes;
+    const void *literal; /* the tensor, retained once it is read, since many operations may share it */
+} Blob;
+
 typedef struct {
     const char *name, *text;
     int64_t length;
     int64_t counted_bytes, counted_lines; /* where source_line last stopped */
     Arena arena;                          /* holds the syntax tree */
     Symbols resources;                    /* where the elements of each dense_resource are in the text */
+    VECTOR(Blob) blobs;
+    bool is_disassembled; /* nobody sees the text, so errors give no place in it */
     bool failed;
     Failure failure;
 } Source;
@@ -87,5 +95,10 @@ void scan_skip_term(Scanner *scanner);
 /* The span's text with its escapes undone, in the arena. NULL on failure. */
 const char *span_unescape(Source *source, Span span);
 static inline bool is_digit(char character) { return character >= '0' && character <= '9'; }
+static inline bool is_word_character(char character) {
+    int lower = character | ' ';
+    return (lower >= 'a' && lower <= 'z') || is_digit(character) || character == '_' || character == '.' ||
+           character == '$';
+}
 
 #endif

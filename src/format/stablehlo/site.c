@@ -11,7 +11,11 @@ tn_value site_refuse(const Site *site, tn_status status, const char *format, ...
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     Span name = site->operation->name;
-    source_fail(site->source, name.at, status, "%.*s: %s", SPAN_TEXT(name), message);
+    /* With no line to name, the location is all that tells which operation it is. */
+    Phrase origin =
+        note_phrase(site->source->is_disassembled ? location_note(site->importer->module, site->operation) : NULL);
+    source_fail(site->source, name.at, status, "%s%s%.*s: %s", origin.text, *origin.text ? ": " : "", SPAN_TEXT(name),
+                message);
     return (tn_value){0};
 }
 

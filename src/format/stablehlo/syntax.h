@@ -62,6 +62,7 @@ typedef struct {
     const Type *result_types;
     bool is_private;
     bool takes_constants; /* JAX has made large constants its first parameters */
+    bool takes_platform;  /* its first parameter tells which of an Exported's platforms it runs on */
     /* The rest is the importer's. */
     Graph *graph;
     bool in_progress;
@@ -101,6 +102,8 @@ tn_value scan_scalar(Scanner *scanner, tn_dtype dtype);
 /* attribute.c. An absent attribute is a Scanner whose `at` is NULL. */
 /* Parses the `name = value` entries from an opening brace or angle bracket to its closer, and adds them to `list`. */
 void scan_attributes(Scanner *scanner, Attribute **list);
+/* The same from after the opener. */
+void scan_entries(Scanner *scanner, Attribute **list, const char *closer);
 bool attribute_add(Source *source, Attribute **list, Span name, const char *value);
 /* The attribute with any of the names, which are separated by spaces. */
 Scanner attribute_find(Source *source, const Attribute *list, const char *names);
