@@ -53,11 +53,11 @@ demo:
 	$(compile) --target fashion_mnist
 	"$(BUILD)/examples/fashion_mnist" --checkpoint "$(BUILD)/fashion_mnist.safetensors" $(if $(DATA),--data "$(DATA)") $(ARGS)
 
-##   gpt2               builds the GPT-2 example
-gpt2:
+##   gpt2, llama        builds that example
+gpt2 llama:
 	$(call need)
 	$(call configure,OFF,ON)
-	$(compile) --target gpt2
+	$(compile) --target $@
 
 ##   install            into PREFIX, under DESTDIR if that is set
 install: all

@@ -1,9 +1,13 @@
 # Each NAME.c, and each folder NAME with a main.c, is one program. The folder's other files form the library
-# NAME_parts. NAME_packages lists the pkg-config packages that a program needs, and NAME_libraries other targets.
+# NAME_parts, with those of NAME_folder, which it shares with other programs.
+# NAME_packages lists the pkg-config packages that a program needs, and NAME_libraries other targets.
 # NAME_models lists StableHLO files of its folder to turn into C; such a program does not link Tenon.
 set(controller_models controller cost_gradient)
 set(fashion_mnist_packages zlib)
 set(gpt2_packages jansson libpcre2-8)
+set(gpt2_folder language)
+set(llama_packages ${gpt2_packages})
+set(llama_folder language)
 
 # An installed copy of this folder is a project of its own: cmake -S THIS_FOLDER -B examples && cmake --build examples
 cmake_minimum_required(VERSION 3.20)
@@ -60,7 +64,9 @@ foreach(program ${programs})
     set(libraries m)
   endforeach()
 
-  file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.c)
+  set(patterns ${name} ${${name}_folder})
+  list(TRANSFORM patterns APPEND /*.c)
+  file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
   list(REMOVE_ITEM parts ${program})
   if(parts)
     add_library(${name}_parts STATIC ${parts})

@@ -14,7 +14,7 @@ HEADERS = Path(__file__).resolve().parent.parent / "include" / "tenon"
 TOPICS = {
     "Values": "base error scope tensor group",
     "Functions": "function jit transform control",
-    "Arrays and networks": "elementwise array random nn optim",
+    "Arrays and networks": "elementwise array random nn quantize optim",
     "XLA's operations": "ops linalg reduce effects builder",
     "Devices": "device sharding replicas channels mpi",
     "Files and other languages": "checkpoint stablehlo standalone dispatch dlpack",

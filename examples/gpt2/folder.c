@@ -1,11 +1,12 @@
 #include "folder.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "files.h"
+#include "language/files.h"
 
 enum { MOST_LAYERS = 1000, MOST_SIZE = 1 << 24 };
 
@@ -25,13 +26,6 @@ static tn_status check_variant(const char *path, json_t *json) {
     }
     json_decref(required);
     return status;
-}
-
-static bool read_size(const char *path, json_t *json, const char *name, int most, int64_t *size) {
-    *size = json_integer_value(json_object_get(json, name));
-    if (*size >= 1 && *size <= most) return true;
-    FAIL("%s: \"%s\" must be a whole number from 1 to %d", path, name, most);
-    return false;
 }
 
 static tn_status read_settings(const char *path, json_t *json, Config *config) {
@@ -57,6 +51,40 @@ tn_status folder_read_config(const char *folder, Config *config) {
     if (status == TN_OK) status = read_settings(path, json, config);
     json_decref(json);
     return status;
+}
+
+static tn_status read_vocabulary(Tokenizer *tokenizer, const char *path) {
+    static const char end_of_text[] = "<|endoftext|>";
+    json_t *ids = read_json_object(path), *end = json_object_get(ids, end_of_text);
+    tn_status status = ids ? tokenizer_add_vocabulary(tokenizer, path, ids) : TN_ERROR_USER;
+    if (status == TN_OK && end) status = tokenizer_add_special(tokenizer, path, end_of_text, json_integer_value(end));
+    json_decref(ids);
+    return status;
+}
+
+static tn_status read_merges(Tokenizer *tokenizer, const char *path) {
+    tn_value text = read_text(path);
+    tn_status status = tn_check(text);
+    if (status != TN_OK) return status;
+    char *lines = strdup(tn_static_text_of(text)), *rest = lines;
+    if (!lines) return FAIL("out of memory");
+    for (int number = 1; status == TN_OK && rest; number++) {
+        char *line = strsep(&rest, "\n");
+        if (!line[strspn(line, " \t")] || (number == 1 && strncmp(line, "#version", strlen("#version")) == 0)) continue;
+        if (tokenizer_add_merge_line(tokenizer, line) != TN_OK)
+            status = FAIL("%s, line %d: %s", path, number, tn_last_error());
+    }
+    free(lines);
+    return status == TN_OK ? tokenizer_finish(tokenizer, path) : status;
+}
+
+Tokenizer *folder_read_tokenizer(const char *folder, int64_t vocabulary) {
+    Tokenizer *tokenizer = tokenizer_new((Scheme){.pattern = gpt2_words}, vocabulary);
+    if (tokenizer && read_vocabulary(tokenizer, formatted("%s/vocab.json", folder)) == TN_OK &&
+        read_merges(tokenizer, formatted("%s/merges.txt", folder)) == TN_OK)
+        return tokenizer;
+    tokenizer_free(tokenizer);
+    return NULL;
 }
 
 typedef struct {

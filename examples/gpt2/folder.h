@@ -2,9 +2,12 @@
 #ifndef GPT2_FOLDER_H
 #define GPT2_FOLDER_H
 
+#include "language/tokenizer.h"
 #include "model.h"
 
 tn_status folder_read_config(const char *folder, Config *config);
+/* NULL on failure; see tn_last_error(). */
+Tokenizer *folder_read_tokenizer(const char *folder, int64_t vocabulary);
 /* The parameters as f32, checked against the configuration. */
 tn_value folder_read_params(const char *folder, const Config *config);
 

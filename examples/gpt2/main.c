@@ -1,12 +1,11 @@
 /* Generates text with GPT-2, or tunes it on a text. Each is a loop around one compiled step. */
 #include <inttypes.h>
 #include <math.h>
-#include <time.h>
 
-#include "files.h"
 #include "folder.h"
+#include "language/clock.h"
+#include "language/files.h"
 #include "settings.h"
-#include "tokenizer.h"
 
 /* Prompts and caches are rounded up to these sizes, so that most runs find their compiled code on disk. */
 enum { PROMPT_MULTIPLE = 16, CACHE_MULTIPLE = 64 };
@@ -26,12 +25,6 @@ static int64_t padded_length(const Run *run, int64_t length, int64_t multiple) {
     return at_most((length + multiple - 1) / multiple * multiple, run->config.context);
 }
 
-static double now(void) {
-    struct timespec time;
-    timespec_get(&time, TIME_UTC);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
 /* The step's first argument is a state that it replaces, so it may write the new one in place. */
 static tn_function compile_step(tn_callback *step, Run *run) {
     tn_jit_options options = {sizeof options, .donate = TN_INTS(0)};
@@ -40,20 +33,12 @@ static tn_function compile_step(tn_callback *step, Run *run) {
 
 /* ---- Generating ---- */
 
-static tn_value choose_token(const Settings *settings, tn_value logits, tn_value key) {
-    if (settings->temperature == 0) return tn_argmax(logits, 0);
-    tn_value temperature = tn_scalar(settings->temperature);
-    if (!settings->top_k) return tn_random_categorical(key, tn_div(logits, temperature), 0);
-    tn_value best = tn_top_k(logits, at_most(settings->top_k, tn_size(logits)));
-    return tn_take(tn_at(best, 1), tn_random_categorical(key, tn_div(tn_at(best, 0), temperature), 0), 0);
-}
-
 /* From (cache, params, tokens, start, last, key) to (cache, [next token], logits). */
 static tn_value generate_step(tn_value args, void *data) {
     const Run *run = data;
     tn_value cache = tn_at(args, 0), start = tn_at(args, 3);
     tn_value logits = model_next_logits(&run->config, tn_at(args, 1), &cache, tn_at(args, 2), start, tn_at(args, 4));
-    tn_value token = choose_token(&run->settings, logits, tn_key_fold_in(tn_at(args, 5), start));
+    tn_value token = choose_token(&run->settings.options.sampling, logits, tn_key_fold_in(tn_at(args, 5), start));
     return TN_LIST(cache, tn_expand_dims(token, 0), logits);
 }
 
@@ -62,7 +47,7 @@ static tn_status add_tokens(Run *run, int64_t known, int64_t wanted) {
     tn_value cache = model_new_cache(&run->config, padded_length(run, known + wanted, CACHE_MULTIPLE));
     int64_t padding = padded_length(run, known, PROMPT_MULTIPLE) - known, added = 0;
     tn_value input = tn_pad_constant(run->tokens, TN_INTS(0), TN_INTS(padding), 0);
-    tn_value key = tn_key((uint64_t)run->settings.seed), all_logits = TN_LIST();
+    tn_value key = tn_key((uint64_t)run->settings.options.sampling.seed), all_logits = TN_LIST();
     tn_status status = TN_OK;
     double start_time = 0;
     for (bool ended = false; !ended && added < wanted;) {
@@ -73,7 +58,7 @@ static tn_status add_tokens(Run *run, int64_t known, int64_t wanted) {
         status = tn_read(tn_at(result, 1), TN_I64, &token, 1);
         if (status == TN_OK) status = tn_update(&cache, tn_at(result, 0));
         if (status == TN_OK) status = tn_update(&input, tn_at(result, 1));
-        if (status == TN_OK && run->settings.logits_file)
+        if (status == TN_OK && run->settings.options.logits_file)
             status = tn_update(&all_logits, tn_append(all_logits, tn_at(result, 2)));
         tn_close(scope);
         ended = status != TN_OK || token == run->config.end_token;
@@ -86,7 +71,8 @@ static tn_status add_tokens(Run *run, int64_t known, int64_t wanted) {
     if (added > COMPILING_STEPS)
         fprintf(stderr, "%" PRId64 " tokens, %.1f a second\n", added,
                 (double)(added - COMPILING_STEPS) / (now() - start_time));
-    return run->settings.logits_file ? tn_save(run->settings.logits_file, tn_stack(all_logits, 0)) : TN_OK;
+    return run->settings.options.logits_file ? tn_save(run->settings.options.logits_file, tn_stack(all_logits, 0))
+                                             : TN_OK;
 }
 
 static tn_status generate(Run *run, const char *prompt) {
@@ -120,7 +106,7 @@ static tn_value tune_step(tn_value args, void *data) {
 static tn_value draw_passages(const Run *run, int64_t step) {
     int64_t total = tn_size(run->tokens),
             length = at_most(at_most(run->settings.length, run->config.context), total - 1);
-    tn_value key = tn_key_fold_in(tn_key((uint64_t)run->settings.seed), tn_int(step));
+    tn_value key = tn_key_fold_in(tn_key((uint64_t)run->settings.options.sampling.seed), tn_int(step));
     tn_value starts = tn_random_int(key, TN_I32, TN_DIMS(run->settings.batch, 1), 0, total - length);
     return tn_take(run->tokens, tn_add(starts, tn_arange(TN_I32, 0, length + 1, 1)), 0);
 }
@@ -148,20 +134,12 @@ static tn_status tune(Run *run) {
 
 /* ---- The program ---- */
 
-static tn_status print_ids(tn_value tokens) {
-    const void *ids;
-    tn_status status = tn_data(tokens, &ids);
-    for (int64_t i = 0; status == TN_OK && i < tn_size(tokens); i++) printf("%" PRId32 "\n", ((const int32_t *)ids)[i]);
-    return status;
-}
-
 static bool succeeds(Run *run) {
     const Settings *settings = &run->settings;
     if (folder_read_config(settings->folder, &run->config) != TN_OK) return false;
-    run->tokenizer = tokenizer_load(settings->folder, run->config.vocabulary);
+    run->tokenizer = folder_read_tokenizer(settings->folder, run->config.vocabulary);
     if (!run->tokenizer) return false;
-    const char *prompt = settings->prompt ? settings->prompt : "";
-    tn_value text = settings->text_file ? read_text(settings->text_file) : tn_static_text(prompt);
+    tn_value text = options_text(&settings->options);
     if (tn_check(text) != TN_OK) return false;
     run->tokens = tokenizer_encode(run->tokenizer, tn_static_text_of(text));
     if (tn_check(run->tokens) != TN_OK) return false;

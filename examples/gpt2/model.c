@@ -1,6 +1,6 @@
 #include "model.h"
 
-#include "files.h"
+#include "language/files.h"
 
 /* One pass through the network. */
 typedef struct {

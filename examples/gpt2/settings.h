@@ -2,15 +2,16 @@
 #ifndef GPT2_SETTINGS_H
 #define GPT2_SETTINGS_H
 
-#include <stdint.h>
+#include "language/options.h"
 
 typedef enum { GENERATE, TUNE, TOKENIZE } Action;
 
 typedef struct {
     Action action;
-    const char *folder, *prompt, *text_file, *logits_file, *output;
-    int64_t tokens, top_k, seed, steps, batch, length;
-    double temperature, rate;
+    Options options;
+    const char *folder, *output;
+    int64_t tokens, steps, batch, length;
+    double rate;
 } Settings;
 
 /* Exits after --help, and with code 2 after a mistake. */

@@ -13,7 +13,8 @@ typedef enum tn_file_format {
     TN_FILE_SHARDED_SAFETENSORS, /* NAME.safetensors.index.json, with its shards beside it */
     TN_FILE_NPY,                 /* NAME.npy, which holds one tensor */
     TN_FILE_NPZ,                 /* NAME.npz */
-    TN_FILE_TENSORFLOW           /* a bare name: the prefix of a V2 checkpoint, or a folder */
+    TN_FILE_TENSORFLOW,          /* a bare name: the prefix of a V2 checkpoint, or a folder */
+    TN_FILE_GGUF                 /* NAME.gguf, which is only read; its quantised tensors read as f32 */
 } tn_file_format;
 
 /* Set `size` to sizeof(tn_save_options). A field left at zero has its default. */
@@ -80,11 +81,14 @@ TN_API tn_value tn_checkpoint_load(tn_checkpoint checkpoint, const tn_load_optio
 /* A group with a spec for each tensor, under its name in the file. Where Tenon lacks the type, the member is a static
  * text such as "string[2, 2]". */
 TN_API tn_value tn_checkpoint_contents(tn_checkpoint checkpoint);
-/* The file's metadata, as a group of static texts. */
+/* The file's metadata, as a group of static texts. GGUF's numbers, bools and arrays are spelt as JSON. */
 TN_API tn_value tn_checkpoint_metadata(tn_checkpoint checkpoint);
 /* The tensor of that name. */
 TN_API tn_value tn_checkpoint_read(tn_checkpoint checkpoint, const char *name);
 /* Its part from `starts` up to `limits`, which have one entry for each axis. */
 TN_API tn_value tn_checkpoint_read_slice(tn_checkpoint checkpoint, const char *name, tn_ints starts, tn_ints limits);
+/* tn_checkpoint_read, but a tensor that the file holds quantised stays so, as a group for the functions of quantize.h.
+ */
+TN_API tn_value tn_checkpoint_read_quantized(tn_checkpoint checkpoint, const char *name);
 
 #endif

@@ -97,9 +97,27 @@ typedef struct tn_attention_options {
 } tn_attention_options;
 
 /* softmax(query @ key^T * scale) @ value, for query [..., queries, depth], key [..., keys, depth] and value
- * [..., keys, outputs]. The leading axes, such as batch and heads, broadcast. A query that sees no key gives zeros. */
+ * [..., keys, outputs]. The leading axes, such as batch and heads, broadcast. For grouped queries, the heads (axis -3)
+ * of the query may be a multiple of the others': neighbouring heads then share their keys and values.
+ *
+ * Keys and values that are hidden from a query, by false, minus infinity or `causal`, never affect its result, even as
+ * NaNs. A query that sees no key gives zeros. With a mask and fewer queries than keys, as with a cache, the cost
+ * follows the range of keys that the mask shows. */
 TN_API tn_value tn_attention(tn_value query, tn_value key, tn_value value);
 TN_API tn_value tn_attention_with(tn_value query, tn_value key, tn_value value, const tn_attention_options *options);
+
+typedef struct tn_rotary_options {
+    size_t size;
+    double base;          /* pair i of n turns by position * base^(-i / n); 10,000 */
+    bool interleaved;     /* a pair is two neighbours, as in GGUF files, and not one feature of each half */
+    int64_t rotated;      /* how many of the first features turn; all */
+    tn_value frequencies; /* a vector with each pair's angle for one position, in place of `base` */
+} tn_rotary_options;
+
+/* Rotary position embedding: turns pairs of the features on the last axis of x, by angles that grow with `positions`,
+ * which broadcast to its other axes. */
+TN_API tn_value tn_rotary_embedding(tn_value x, tn_value positions);
+TN_API tn_value tn_rotary_embedding_with(tn_value x, tn_value positions, const tn_rotary_options *options);
 
 /* ---- Losses. They give one loss for each example; take tn_mean of them. ---- */
 

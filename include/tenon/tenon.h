@@ -26,6 +26,7 @@
 #include <tenon/nn.h>
 #include <tenon/ops.h>
 #include <tenon/optim.h>
+#include <tenon/quantize.h>
 #include <tenon/random.h>
 #include <tenon/reduce.h>
 #include <tenon/replicas.h>

@@ -21,7 +21,7 @@ static void check_header_is_listed(tn_value operations, const char *header) {
 }
 
 TEST(every_array_and_network_function_is_listed) {
-    const char *headers[] = {"elementwise.h", "array.h", "random.h", "nn.h", "optim.h"};
+    const char *headers[] = {"elementwise.h", "array.h", "random.h", "nn.h", "quantize.h", "optim.h"};
     for (int i = 0; i < COUNT_OF(headers); i++) check_header_is_listed(tn_operations(), headers[i]);
 }
 

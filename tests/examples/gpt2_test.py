@@ -185,7 +185,7 @@ class ExampleTest(unittest.TestCase):
             ("config.json", config(n_head=5), "must divide"),
             ("config.json", config(model_type="llama"), '"model_type" is not as in GPT-2'),
             ("config.json", config(n_positions=30), r"wpe.weight is .*21, 12.* calls for .*30, 12"),
-            ("config.json", config(vocab_size=100), "vocab_size"),
+            ("vocab.json", json.dumps({"a": len(VOCABULARY)}), "vocab_size"),
             ("vocab.json", '{"a": 0}', "no token for the byte 0"),
             ("merges.txt", "h e\nq z\n", "line 2"),
             ("merges.txt", "h e\nt\n", "line 2"),

@@ -245,7 +245,7 @@ static void files_of_other_formats_are_named_as_such(void **state) {
     assert_refused(tn_load("a.pt"), "a.pt is a zip archive");
     put_zip("a.npz", ZIP_CM_DEFLATE, (ZipMember[]){{"config.json", BYTES_OF("{}")}, {0}});
     assert_refused(tn_load("a.npz"), "no NumPy array; its first member is \"config.json\"");
-    static const char *const names[] = {"b.gguf", "b.npy", "b.npz", "b.safetensors", "b.safetensors.index.json",
+    static const char *const names[] = {"b.bin",  "b.npy", "b.npz", "b.safetensors", "b.safetensors.index.json",
                                         "b.index"};
     for (int i = 0; i < COUNT_OF(names); i++) {
         put_text_file(names[i], "GGUF and the rest of it");

@@ -121,6 +121,10 @@ bool entry_check_extent(const Entry *entry) {
     if (!entry->foreign_type && entry->bytes != shape_bytes(&entry->shape))
         return fail_format("%s takes %zu bytes, but %" PRIu64 " are declared", SHAPE_TEXT(&entry->shape),
                            shape_bytes(&entry->shape), entry->bytes);
+    return entry_check_within_file(entry);
+}
+
+bool entry_check_within_file(const Entry *entry) {
     if (!entry->file || (entry->offset <= entry->file->size && entry->bytes <= entry->file->size - entry->offset))
         return true;
     return fail_format("its %" PRIu64 " bytes at offset %" PRIu64 " pass the end of %s, which has %" PRIu64

@@ -42,6 +42,7 @@ struct Archive {
     bool is_one_tensor;
     /* Set by a format whose entries are not simply elements in a file. */
     Tensor *(*read)(const Archive *self, const Entry *entry, const Box *box);
+    tn_value (*read_quantized)(const Entry *entry); /* for the entries that have a `detail` */
     bool (*verify)(const Archive *self, const Entry *entry);
     void (*close)(void *state);
     void *state;
@@ -70,6 +71,7 @@ bool archive_verify(const Archive *archive);
 bool entry_set_shape(Entry *entry, tn_dtype dtype, const Axes *dims);
 /* Whether the entry's bytes lie within its file and suit its shape. */
 bool entry_check_extent(const Entry *entry);
+bool entry_check_within_file(const Entry *entry);
 /* Whether no two of them share a byte. Sorts them by file and offset. */
 bool entries_check_disjoint(const Entry **entries, int count);
 /* A part of the entry, once its checksum holds. It is a view only if the file has been mapped. */
@@ -116,6 +118,7 @@ bool npz_open(Archive *archive);
 bool npz_write(const char *path, const Contents *contents);
 bool bundle_open(Archive *archive);
 bool bundle_write(const char *prefix, const Contents *contents);
+bool gguf_open(Archive *archive);
 
 /* What the formats lend each other. */
 bool safetensors_add_file(Archive *archive, const Input *file);

@@ -9,6 +9,7 @@ const FileFormat file_formats[FILE_FORMAT_END] = {
     [TN_FILE_NPY] = {".npy", npy_open, npy_write},
     [TN_FILE_NPZ] = {".npz", npz_open, npz_write},
     [TN_FILE_TENSORFLOW] = {".index", bundle_open, bundle_write},
+    [TN_FILE_GGUF] = {".gguf", gguf_open},
 };
 
 bool path_has_ending(const char *path, const char *ending) {
@@ -20,8 +21,9 @@ bool format_resolve(const char *path, tn_file_format *format) {
     if (!path || !*path) return fail_argument("the path is %s", path ? "empty" : "NULL");
     if ((unsigned)*format >= FILE_FORMAT_END) return fail_argument("%d is not a file format", *format);
     if (*format) return true;
-    *format = TN_FILE_SAFETENSORS;
-    while (*format != TN_FILE_TENSORFLOW && !path_has_ending(path, file_formats[*format].ending)) ++*format;
+    *format = TN_FILE_TENSORFLOW;
+    for (int named = TN_FILE_SAFETENSORS; named < FILE_FORMAT_END; named++)
+        if (path_has_ending(path, file_formats[named].ending)) *format = (tn_file_format)named;
     return true;
 }
 
@@ -32,7 +34,7 @@ static bool blame_other_format(const Input *file, tn_file_format tried) {
         tn_file_format format;
     } known[] = {{"\x93NUMPY", "an .npy file", TN_FILE_NPY},
                  {"PK\3\4", "a zip archive, as an .npz is, or a checkpoint of PyTorch or Keras", TN_FILE_NPZ},
-                 {"GGUF", "a GGUF file"},
+                 {"GGUF", "a GGUF file", TN_FILE_GGUF},
                  {"\x89HDF", "an HDF5 file"},
                  {"\x80\2\x8a\n", "a pickled checkpoint of PyTorch"},
                  {"\x80\4\x95", "a pickle"},
@@ -85,7 +87,7 @@ Archive *archive_open_file(const char *path, tn_file_format format) {
 
 static void refuse_unknown_name(const char *path, const char *index) {
     static const char rule[] = "a name is taken as the prefix of a TensorFlow checkpoint unless it is a folder's or "
-                               "ends in .safetensors, .safetensors.index.json, .npy or .npz";
+                               "ends in .safetensors, .safetensors.index.json, .npy, .npz or .gguf";
     if (path_is_missing(path)) {
         failure_record(TN_ERROR_IO, "there is no %s%s%s; %s", index, strcmp(path, index) ? " and no " : "",
                        strcmp(path, index) ? path : "", rule);

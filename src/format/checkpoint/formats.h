@@ -7,10 +7,10 @@
 typedef struct {
     const char *ending; /* of the file that commits a save */
     bool (*open)(Archive *archive);
-    bool (*write)(const char *path, const Contents *contents);
+    bool (*write)(const char *path, const Contents *contents); /* NULL if it is only read */
 } FileFormat;
 
-enum { FILE_FORMAT_END = TN_FILE_TENSORFLOW + 1 };
+enum { FILE_FORMAT_END = TN_FILE_GGUF + 1 };
 extern const FileFormat file_formats[FILE_FORMAT_END];
 
 /* In any letter case. */

@@ -321,6 +321,15 @@ tn_value tn_checkpoint_read(tn_checkpoint checkpoint, const char *name) {
     return read_named("tn_checkpoint_read", checkpoint, name, NULL);
 }
 
+tn_value tn_checkpoint_read_quantized(tn_checkpoint checkpoint, const char *name) {
+    const Archive *archive = value_archive(__func__, checkpoint);
+    const Entry *entry = archive && archive->read_quantized && name ? archive_find(archive, name) : NULL;
+    if (!entry || !entry->detail) return read_named(__func__, checkpoint, name, NULL);
+    tn_scope scope = tn_open();
+    tn_value value = archive->read_quantized(entry);
+    return tn_close_with(scope, value_object(value) ? value : failed_in(__func__));
+}
+
 tn_value tn_checkpoint_read_slice(tn_checkpoint checkpoint, const char *name, tn_ints starts, tn_ints limits) {
     return read_named("tn_checkpoint_read_slice", checkpoint, name, (tn_ints[]){starts, limits});
 }

@@ -61,6 +61,9 @@ static bool check_no_data_is_replaced(const char *path, tn_value value, tn_file_
 }
 
 bool save_value(const char *path, tn_value value, const tn_save_options *options) {
+    if (!file_formats[options->format].write)
+        return fail_argument("Tenon writes no %s files, as %s asks; use .safetensors, .npy or .npz",
+                             file_formats[options->format].ending, path);
     Contents contents = {.metadata = json_object(), .options = *options};
     SaveLock lock;
     bool saved = (contents.metadata || fail_memory()) && gather(&contents, value) &&
@@ -75,8 +78,7 @@ bool save_value(const char *path, tn_value value, const tn_save_options *options
 
 /* A mistyped ending, or another framework's, would quietly become the prefix of a TensorFlow checkpoint. */
 static bool check_ending(const char *path) {
-    static const char *const endings[] = {".safetensor", ".pt",  ".pth",  ".bin", ".h5",
-                                          ".keras",      ".pkl", ".onnx", ".gguf"};
+    static const char *const endings[] = {".safetensor", ".pt", ".pth", ".bin", ".h5", ".keras", ".pkl", ".onnx"};
     for (int i = 0; i < COUNT_OF(endings); i++)
         if (path_has_ending(path, endings[i]) && !path_is_folder(path))
             return fail_argument(

@@ -1,4 +1,4 @@
-#include "files.h"
+#include "language/files.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -17,7 +17,7 @@ const char *formatted(const char *format, ...) {
     return text ? text : "(out of memory)";
 }
 
-static void normalize(char *text) {
+void normalize_text(char *text) {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     const char *from = strncmp(text, byte_order_mark, 3) == 0 ? text + 3 : text;
     for (; *from; from++)
@@ -46,7 +46,7 @@ tn_value read_text(const char *path) {
     char *text = NULL;
     const char *problem = read_stream(file, &text);
     fclose(file);
-    if (!problem && text) normalize(text);
+    if (!problem && text) normalize_text(text);
     tn_value result = problem ? tn_error(formatted("%s: %s", path, problem)) : tn_static_text(text);
     free(text);
     return result;
@@ -63,6 +63,13 @@ json_t *read_json_object(const char *path) {
     else FAIL("%s, line %d: damaged JSON: %s", path, error.line, error.text);
     json_decref(json);
     return NULL;
+}
+
+bool read_size(const char *path, const json_t *json, const char *name, int most, int64_t *size) {
+    *size = json_integer_value(json_object_get(json, name));
+    if (*size >= 1 && *size <= most) return true;
+    FAIL("%s: \"%s\" must be a whole number from 1 to %d", path, name, most);
+    return false;
 }
 
 tn_status copy_text(const char *from_folder, const char *to_folder, const char *name) {
