@@ -26,7 +26,9 @@ UNSTABLE_CALLS = [jax.export.DisabledSafetyCheck.custom_call("lapack_sgeqp3_ffi"
 TEXTS = Path(__file__).parent.parent / "tests" / "stablehlo" / "programs"
 
 
-def check_run(tenon: str, backend: str, program: Program, arguments: Sequence[Array], expected: Sequence[Array]) -> None:
+def check_run(
+    tenon: str, backend: str, program: Program, arguments: Sequence[Array], expected: Sequence[Array]
+) -> None:
     with tempfile.TemporaryDirectory() as folder:
         inputs, outputs = Path(folder, "inputs.safetensors"), Path(folder, "outputs.safetensors")
         save_file({f"arg{index}": argument for index, argument in enumerate(arguments)}, inputs)

@@ -9,7 +9,8 @@
 /* Runs in a scope, with a scratch folder as the working one. A zero byte follows the input, which it may change. Tells
  * whether the input was accepted. */
 typedef bool FuzzTarget(uint8_t *input, size_t size);
-FuzzTarget fuzz_stablehlo, fuzz_npy, fuzz_npz, fuzz_safetensors, fuzz_bundle, fuzz_executable, fuzz_short_texts;
+FuzzTarget fuzz_stablehlo, fuzz_bytecode, fuzz_npy, fuzz_npz, fuzz_safetensors, fuzz_bundle, fuzz_executable,
+    fuzz_short_texts;
 
 typedef struct {
     bool accepted;
@@ -24,6 +25,8 @@ void fuzz_put_file(const char *path, const void *bytes, size_t size);
 /* Reads the checkpoint in every way, and tells whether it opens. What loads must come back the same when it is saved as
  * `copy_path`. */
 bool fuzz_checkpoint(const char *path, const char *copy_path);
+/* Checks what a reader of StableHLO gave, and tells whether that is a function. */
+bool fuzz_program(tn_function function);
 /* Runs what is small of the graph. Tells whether all of it is few enough operations for further checks. */
 bool fuzz_graph(const Graph *graph);
 

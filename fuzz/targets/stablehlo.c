@@ -3,15 +3,15 @@
 #include "fuzz.h"
 #include "op/function/graph_function.h"
 
-bool fuzz_stablehlo(uint8_t *input, size_t size) {
-    (void)size;
-    tn_function function = tn_stablehlo_parse((const char *)input);
+bool fuzz_program(tn_function function) {
     tn_status status = tn_check(function.handle);
     fuzz_require(status == TN_OK || status == TN_ERROR_FORMAT || status == TN_ERROR_UNSUPPORTED,
-                 "a text is accepted, or refused for what it says");
+                 "a program is accepted, or refused for what it says");
     if (status) return false;
     if (!fuzz_graph(function_graph(function))) return true;
     const char *text = tn_static_text_of(tn_stablehlo_text(function, tn_computation_parameters(function)));
     fuzz_require(text && tn_check(tn_stablehlo_parse(text).handle) == TN_OK, "the program is read again once written");
     return true;
 }
+
+bool fuzz_stablehlo(uint8_t *input, size_t size) { return fuzz_program(tn_stablehlo_parse_bytes(input, size, NULL)); }

@@ -13,8 +13,13 @@ static FuzzTarget *target_named(const char *name) {
     static const struct {
         const char *name;
         FuzzTarget *target;
-    } targets[] = {{"stablehlo", fuzz_stablehlo},     {"npy", fuzz_npy},       {"npz", fuzz_npz},
-                   {"safetensors", fuzz_safetensors}, {"bundle", fuzz_bundle}, {"short_texts", fuzz_short_texts},
+    } targets[] = {{"stablehlo", fuzz_stablehlo},
+                   {"bytecode", fuzz_bytecode},
+                   {"npy", fuzz_npy},
+                   {"npz", fuzz_npz},
+                   {"safetensors", fuzz_safetensors},
+                   {"bundle", fuzz_bundle},
+                   {"short_texts", fuzz_short_texts},
                    {"executable", fuzz_executable}};
     for (size_t i = 0; i < sizeof targets / sizeof *targets; i++)
         if (strcmp(targets[i].name, name) == 0) return targets[i].target;
@@ -50,7 +55,7 @@ TEST(each_seed_is_accepted) {
         }
         empty_scratch_folder();
     }
-    assert_int_equal(line_count, 7);
+    assert_int_equal(line_count, 8);
 }
 
 int main(void) {
