@@ -72,6 +72,15 @@ package:
 	rm -rf "$(BUILD)/packages"
 	cd "$(BUILD)-package" && cpack -B "$(abspath $(BUILD))/packages" $(ARGS)
 
+##   wheel              the plugin for JAX, in BUILD/wheel
+wheel:
+	$(call need)
+	$(call configure,OFF,OFF)
+	$(compile) --target tenon_pjrt
+	rm -rf "$(BUILD)/wheel"
+	$(call venv,$(BUILD)/pip-venv,hatchling)
+	TENON_BUILD="$(abspath $(BUILD))" $(call python,$(BUILD)/pip-venv) hatchling build --target wheel --directory "$(BUILD)/wheel"
+
 ##   clean              removes BUILD and the builds beside it
 clean:
 	rm -rf "$(BUILD)" "$(BUILD)-package" "$(BUILD)-threads" "$(BUILD)-fuzz" "$(BUILD)-aarch64" "$(BUILD)-coverage"
@@ -97,6 +106,14 @@ test-programs:
 test-packages: package
 	$(call need,g++ git)
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) sh tests/install/packages_test.sh "$(BUILD)/packages"
+
+##   test-wheel         installs the wheel beside the oldest JAX that it claims, or the one in JAX="jax==0.12.2", and tests it
+JAX ?= jax==0.10.2
+test-wheel: WHEEL_VENV = $(BUILD)/wheel-venv
+test-wheel: wheel
+	$(call venv,$(WHEEL_VENV),"$(JAX)" pytest,"$(JAX_PYTHON)")
+	"$(WHEEL_VENV)/bin/pip" install --quiet --force-reinstall --no-deps "$(BUILD)"/wheel/*.whl
+	JAX_PLATFORMS=tenon,cpu $(call python,$(WHEEL_VENV)) pytest -q -p no:cacheprovider tests/pjrt $(ARGS)
 
 ##   test-threads       the tests that use threads, under ThreadSanitizer
 test-threads: override BUILD := $(BUILD)-threads
@@ -209,6 +226,10 @@ bench: bench-programs
 ##   bench-jax          times whole programs beside JAX; ARGS="gru stencil" picks some
 bench-jax: bench-programs jax-venv
 	$(call python,$(JAX_VENV)) bench.against_jax "$(BUILD)" $(ARGS)
+
+##   bench-plugin       times those programs and single operations called from Python, on the plugin and on XLA
+bench-plugin: all jax-venv
+	JAX_PLATFORMS=tenon,cpu PYTHONPATH="$(BUILD)/pjrt" $(call python,$(JAX_VENV)) bench.through_jax "$(BUILD)" $(ARGS)
 
 ##   bench-linalg       times the decompositions beside SciPy and JAX; ARGS="svd --sizes 64 --dtype float32" picks some
 bench-linalg: all jax-venv

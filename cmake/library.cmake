@@ -42,6 +42,12 @@ include(${CMAKE_CURRENT_LIST_DIR}/xla.cmake)
 target_include_directories(tenon_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/protobuf ${TENON_DLPACK_INCLUDE_DIR}
                                                            ${TENON_SNAPPY_INCLUDE_DIR})
 
+# What the PJRT plugin does without, which is all that needs a library other than xxHash.
+set(not_in_pjrt "/src/(backend/xla/|dispatch/|format/(checkpoint|dlpack|executable|onnx)|jit/saved|nn/|standalone/)|pb-c")
+if(TENON_PJRT_ONLY)
+  list(FILTER sources EXCLUDE REGEX ${not_in_pjrt})
+endif()
+
 add_library(tenon_objects OBJECT ${sources})
 target_link_libraries(tenon_objects PRIVATE tenon_settings)
 add_library(tenon_codegen OBJECT ${codegen_sources})
@@ -116,12 +122,17 @@ target_link_libraries(tenon PRIVATE ${tenon_libraries})
 # Threads and thread-exit handlers run the library's code, so dlclose must leave it mapped.
 target_link_options(tenon PRIVATE -Wl,-Bsymbolic-functions -Wl,-z,nodelete)
 
-# One object with its internal names made local, so that they cannot clash with a user's.
+# Makes one object of object libraries, with its internal names local, so that they cannot clash with others.
+function(tenon_merge_objects merged)
+  list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE parts)
+  add_custom_command(OUTPUT ${merged}
+    COMMAND ${CMAKE_LINKER} -r -o ${merged} ${parts}
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged}
+    DEPENDS ${ARGN} ${parts} COMMAND_EXPAND_LISTS VERBATIM)
+endfunction()
+
 set(merged ${PROJECT_BINARY_DIR}/tenon_merged.o)
-add_custom_command(OUTPUT ${merged}
-  COMMAND ${CMAKE_LINKER} -r -o ${merged} ${objects}
-  COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${merged}
-  DEPENDS ${object_targets} ${objects} COMMAND_EXPAND_LISTS VERBATIM)
+tenon_merge_objects(${merged} ${object_targets})
 add_library(tenon_static STATIC ${merged})
 set_target_properties(tenon_static PROPERTIES OUTPUT_NAME tenon LINKER_LANGUAGE C)
 target_link_libraries(tenon_static INTERFACE ${tenon_static_flags})

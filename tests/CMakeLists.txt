@@ -37,6 +37,7 @@ foreach(source ${test_sources})
 endforeach()
 
 target_link_libraries(hardening_fuzz_seeds_test PRIVATE fuzz_targets test_support)
+add_dependencies(pjrt_host_test tenon_pjrt)
 
 # Generated code again, for narrower vectors than the CPU may have.
 tenon_add_test(compile_avx2_test PROGRAM compile_random_graph_test LABELS host

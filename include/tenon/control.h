@@ -41,4 +41,10 @@ TN_API tn_value tn_associative_scan(tn_function combine, tn_value sequences);
  * line. */
 TN_API tn_value tn_named_call(const char *name, tn_function function, tn_value args);
 
+/* Whether to stop. It runs on the thread that runs a loop, between two turns, and often, so it must be quick. */
+typedef bool tn_interrupt_check(void);
+/* Sets the check of all threads, or with NULL removes it. When it gives true, the call that runs the loop fails with
+ * TN_ERROR_USER. Code that was compiled while there was no check, and code on a plugin's device, never makes one. */
+TN_API void tn_set_interrupt_check(tn_interrupt_check *check);
+
 #endif

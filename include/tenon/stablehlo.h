@@ -9,6 +9,10 @@ typedef struct tn_stablehlo_options {
     size_t size;
     const char *entry; /* the function to read or to write; "main", or when reading, the only public one */
     const char *name;  /* what messages call the text; the path, "<text>" or "<bytes>" */
+    /* When reading, where to put the function's "parameters" and "results" as they are declared, tokens and tuples
+     * included. Each is a list of groups with "tensors", how many that one holds, and "attributes", a group of static
+     * texts: the value of a string, a number or a bool. */
+    tn_value *signature;
 } tn_stablehlo_options;
 
 /* The program in a text, as a function from the list of its arguments to the list of its results. Tuples are flattened

@@ -1,6 +1,7 @@
 /* Calls, branches and loops. A loop's state is handed from step to step, so a body can update it in place. */
 #include <string.h>
 
+#include "base/interrupt.h"
 #include "interpret/frame.h"
 #include "interpret/placement.h"
 
@@ -41,6 +42,7 @@ static bool iterate(const Call *call, Frame *condition, Frame *body) {
         bool is_read = tensors_move(1, &verdict, DEVICE_CPU), goes_on = is_read && tensor_int(verdict, 0);
         release(verdict);
         if (!goes_on) return is_read;
+        if (!interrupt_poll()) return false;
         pass_state(call, body, constants, call->result_count, true);
         if (!frame_run(body, call->results)) return false;
     }
@@ -90,7 +92,7 @@ bool interpret_scan(const Call *call) {
     Tensor **given = NEW_ARRAY(Tensor *, call->result_count);
     bool ran = given && frame_open(&frame, call->op->regions[0], call->placed);
     for (int64_t step = 0; ran && step < length; step++)
-        ran = scan_step(call, &frame, call->op->scan.reverse ? length - 1 - step : step, given);
+        ran = interrupt_poll() && scan_step(call, &frame, call->op->scan.reverse ? length - 1 - step : step, given);
     frame_close(&frame);
     memory_free(given);
     return ran;

@@ -1,25 +1,12 @@
 /* tn_compile and what can be done with its result. */
+#include "jit/executable.h"
+
 #include <string.h>
 
-#include "format/executable/executable.h"
 #include "interpret/placement.h"
-#include "jit/buffers.h"
-#include "jit/runner.h"
 #include "op/function/boundary.h"
 #include "op/operands.h"
-#include "trace/function.h"
 #include "trace/weak.h"
-
-typedef struct {
-    Function function;
-    Runner *runner;
-    Variant *variant;
-    Program *program; /* the graph's */
-    Group *captures;  /* in host memory */
-    int device;       /* the scope that it was compiled in */
-    int *donors;      /* as a program's, on any back end */
-    BufferRules buffers;
-} Executable;
 
 static void finalize(Function *self) {
     Executable *executable = (Executable *)self;
@@ -113,7 +100,7 @@ tn_executable tn_compile(tn_function function, tn_value args, const tn_jit_optio
     return (tn_executable){tn_close_with(scope, compiled ? handle.handle : value_failed())};
 }
 
-static Executable *value_executable(const char *operation, tn_executable handle) {
+Executable *value_executable(const char *operation, tn_executable handle) {
     Function *function = value_function(operation, (tn_function){handle.handle});
     if (!function || function->call == call) return (Executable *)function;
     failure_record(TN_ERROR_ARGUMENT, "%s: expected an executable from tn_compile, but got a function", operation);
@@ -144,40 +131,6 @@ tn_value tn_executable_result(tn_executable handle) {
 
 tn_function tn_executable_function(tn_executable handle) {
     return (tn_function){value_share(value_executable("tn_executable_function", handle))};
-}
-
-tn_status tn_executable_save(const char *path, tn_executable handle) {
-    const Executable *executable = value_executable("tn_executable_save", handle);
-    if (!executable) return status_of(false);
-    const Staged *staged = executable->variant->staged;
-    tn_scope scope = tn_open();
-    ExecutableParts parts = {staged->graph, value_share(executable->captures), value_share(staged->arguments),
-                             value_share(staged->results), executable->runner->settings->options.donate};
-    bool saved = executable_file_save(path, &parts);
-    if (!saved) failure_prefix("tn_executable_save");
-    tn_status status = status_of(saved);
-    tn_close(scope);
-    return status;
-}
-
-/* Tracing this gives the saved graph again, on the device of the scope that loads it. */
-static tn_value replay(tn_value args, void *data) {
-    const ExecutableParts *parts = data;
-    Values inputs = values_of_leaves(TN_LIST(args, parts->captures));
-    return inputs.at ? tn_rebuild(parts->result, weak_bind_graph(parts->graph, inputs.at)) : value_failed();
-}
-
-tn_executable tn_executable_load(const char *path, const tn_jit_options *given) {
-    tn_jit_options options;
-    ExecutableParts parts;
-    if (!options_read("tn_executable_load", &options, sizeof options, given)) return (tn_executable){value_failed()};
-    tn_scope scope = tn_open();
-    if (!executable_file_load(path, &parts)) {
-        failure_prefix("tn_executable_load");
-        return (tn_executable){tn_close_with(scope, value_failed())};
-    }
-    if (!options.donate.count) options.donate = parts.donate;
-    return (tn_executable){tn_close_with(scope, tn_compile(tn_fn(replay, &parts), parts.arguments, &options).handle)};
 }
 
 static bool run_on_buffers(const Executable *executable, const void *const *inputs, void *const *outputs,

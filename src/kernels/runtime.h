@@ -24,6 +24,8 @@ struct tnk_runtime {
     void (*call_rows)(const tnk_runtime *run, int call, void *const *a, int64_t begin, int64_t end);
     /* In a program built for profiling, follows each step. */
     void (*mark)(const tnk_runtime *run, int step);
+    /* In a program that can be interrupted, tells a loop whether to go on. */
+    bool (*poll)(void);
 };
 
 typedef bool tnk_program(const tnk_runtime *run);

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/cpu.h"
+#include "base/interrupt.h"
 #include "base/lock.h"
 #include "base/pool.h"
 #include "compile/load/cache.h"
@@ -75,7 +76,7 @@ static bool run_program(const Program *program, const void *const *inputs, void 
     const NativeCode *code = (const NativeCode *)program->code;
     const Plan *plan = code->plan;
     NativeRun run = {{(void *const *)inputs, outputs, (void *const *)plan->constants.at, workspace, copy, share,
-                      share_strips, native_call, native_call_rows, mark},
+                      share_strips, native_call, native_call_rows, mark, interrupt_poll},
                      code,
                      plan->target.threads > 1 ? pool_workers(plan->target.threads) : NULL,
                      code->seconds ? seconds_now() : 0};
@@ -97,7 +98,7 @@ bool native_is_available(const tn_jit_options *options) {
 
 Target native_target(const Program *program, const tn_jit_options *options) {
     return (Target){(int)min_of(options->threads ? options->threads : pool_threads(), POOL_MAX_THREADS),
-                    isa_info(cpu_isa())->vector_bytes, program->donors};
+                    isa_info(cpu_isa())->vector_bytes, program->donors, interrupt_is_possible()};
 }
 
 static bool load_machine_code(NativeCode *code, const Emitted *emitted) {

@@ -9,6 +9,8 @@
 enum { STEPS_PER_SECTION = 64 };
 /* In a loop, a kernel that runs fewer instructions than this is not worth a call. */
 enum { MIN_CALLED_COST = 400 };
+/* A loop that can be interrupted polls after about this many instructions. One inside it counts as a few turns. */
+enum { COST_BETWEEN_POLLS = 1 << 16, ASSUMED_TURNS = 16 };
 
 /* The types of kernels/runtime.h */
 #define RUN                                                                                                            \
@@ -28,7 +30,7 @@ static const VirSignature program_signature = {{LANE_I8, "bool"}, 1, {RUN}},
                           strips_signature = {{LANE_NONE}, 4, {RUN, {LANE_POINTER, "tnk_strip *"}, ARRAYS, INT64}},
                           call_signature = {{LANE_I8, "bool"}, 4, {RUN, INT, ARRAYS, KERNEL}},
                           call_rows_signature = {{LANE_NONE}, 5, {RUN, INT, ARRAYS, INT64, INT64}},
-                          mark_signature = {{LANE_NONE}, 2, {RUN, INT}};
+                          mark_signature = {{LANE_NONE}, 2, {RUN, INT}}, poll_signature = {{LANE_I8, "bool"}};
 
 typedef struct {
     VirModule *module;
@@ -93,10 +95,14 @@ static Inst *arrays_of(Writer *writer, const Step *step) {
     return list.base;
 }
 
-static bool is_inlined(const Writer *writer, const Kernel *kernel) {
+static int64_t kernel_cost(const Kernel *kernel) {
     int64_t cost = 0;
     for (int n = 0; n < kernel->nests.count; n++) cost += kernel->nests.at[n]->cost;
-    return !kernel_has_loops(kernel) || (writer->loop_depth && cost < MIN_CALLED_COST);
+    return cost;
+}
+
+static bool is_inlined(const Writer *writer, const Kernel *kernel) {
+    return !kernel_has_loops(kernel) || (writer->loop_depth && kernel_cost(kernel) < MIN_CALLED_COST);
 }
 
 static void write_kernel(Writer *writer, const Step *step) {
@@ -141,15 +147,47 @@ static void write_call(Writer *writer, const Step *step) {
 
 static void write_block(Writer *writer, const Block *block);
 
+/* Of one run of each of its blocks, up to COST_BETWEEN_POLLS. A call may take any time, and a copy one for each vector.
+ */
+static int64_t inner_cost(const Plan *plan, const Step *outer) {
+    int64_t cost = 1;
+    for (const Block *block = outer->blocks; block < outer->blocks + outer->block_count; block++) {
+        for (int i = 0; i < block->steps.count && cost < COST_BETWEEN_POLLS; i++) {
+            const Step *step = block->steps.at[i];
+            if (step_is_idle(plan, step)) continue;
+            if (step->kind == STEP_KERNEL) cost += min_of(kernel_cost(step->kernel), COST_BETWEEN_POLLS);
+            else if (step->kind == STEP_CALL || step->kind == STEP_STRIPS) cost += COST_BETWEEN_POLLS;
+            else if (step->kind == STEP_COPY)
+                cost += plan->buffers.at[step->operands.at[0].buffer].bytes / plan->target.vector_bytes;
+            else cost += inner_cost(plan, step) * (step->kind == STEP_LOOP ? ASSUMED_TURNS : 1);
+        }
+    }
+    return min_of(cost, COST_BETWEEN_POLLS);
+}
+
+/* `turn` is a phi of the loop, which stays in a register, so that the other turns pay only for an addition and a test.
+ */
+static void write_poll(Writer *writer, const Step *loop, Inst *turn) {
+    uint64_t period = 1;
+    for (int64_t cost = inner_cost(writer->memories.plan, loop); cost < COST_BETWEEN_POLLS; cost *= 2) period *= 2;
+    Inst *next = vir_add(turn, vir_bits(turn, 1));
+    vir_if(vir_eq(vir_and(next, vir_bits(next, period - 1)), vir_bits(next, 0)), true);
+    return_unless(vir_call(RUNTIME_MEMBER(&writer->memories, poll), &poll_signature, NULL));
+    vir_end(turn->function);
+    vir_phi_next(turn, next);
+}
+
 static void write_loop(Writer *writer, const Step *loop) {
     Variables variables = memories_enter_loop(&writer->memories, loop);
     vir_loop(function_of(writer));
     variables_start_turn(variables);
+    Inst *turn = writer->memories.plan->target.polls ? vir_phi(int_constant(writer, 0)) : NULL;
     writer->loop_depth++;
     write_block(writer, &loop->blocks[0]);
     vir_exit_unless(memories_read(&writer->memories, loop->operands.at[0].buffer, TN_BOOL).parts[0]);
     variables_note_exit(variables);
     write_block(writer, &loop->blocks[1]);
+    if (turn) write_poll(writer, loop, turn);
     writer->loop_depth--;
     variables_end_turn(variables);
     vir_end(function_of(writer));

@@ -112,6 +112,7 @@ static inline bool step_calls(const Step *step, CallKind kind) {
 typedef struct {
     int threads, vector_bytes;
     const int *donors; /* by result: the parameter whose memory it is given, or -1. May be NULL. */
+    bool polls;        /* whether loops can be interrupted */
 } Target;
 
 typedef struct {

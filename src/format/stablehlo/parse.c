@@ -99,8 +99,9 @@ static const char *parse_location(Scanner *scanner) {
 static void parse_parameter(Parser *parser, Declared *parameters) {
     Scanner *scanner = &parser->scanner;
     Definition *parameter = declare(parser, parameters, scan_sigil_name(scanner, "%"), 1);
-    if (parameter && scan_expect(scanner, ":")) parameter->type = scan_type(scanner);
-    if (scan_peek(scanner) == '{') scan_skip_brackets(scanner);
+    Type *type = parameter && scan_expect(scanner, ":") ? scan_type(scanner) : NULL;
+    if (type) parameter->type = type;
+    scan_type_attributes(scanner, type);
     parse_location(scanner);
 }
 
@@ -360,7 +361,7 @@ static void parse_generic_function(Parser *parser, const char *start) {
     parse_generic(parser, &operation, &(Declared){0});
     parse_location(&parser->scanner);
     FunctionSyntax function = {attribute_word(attribute_find(source, operation.attributes, "sym_name")),
-                               operation.regions};
+                               operation.regions, .attributes = operation.attributes};
     function.is_private =
         span_is(attribute_word(attribute_find(source, operation.attributes, "sym_visibility")), "private");
     Scanner type = attribute_find(source, operation.attributes, "function_type");

@@ -64,11 +64,15 @@ static tn_function read_program(Span bytes, const tn_stablehlo_options *options)
 
     const Graph *graph = NULL;
     bool takes_constants = false;
+    tn_value signature = {0};
     if (!source->failed && module_parse(module)) {
         Span entry = options->entry ? named_entry(module, options->entry) : default_entry(module);
         graph =
             import_function(&(Importer){module, exported.takes_platform ? exported.platform : -1}, entry, source->text);
-        takes_constants = graph && ((const FunctionSyntax *)symbols_find(&module->functions, entry))->takes_constants;
+        const FunctionSyntax *syntax = symbols_find(&module->functions, entry);
+        takes_constants = graph && syntax->takes_constants;
+        if (graph && options->signature) signature = function_signature(source, syntax);
+        if (source->failed) graph = NULL;
         if (graph && exported.source && span_is(entry, "main")) graph = exported_graph(&exported, graph);
     }
     if (!graph) failure_restore(&source->failure);
@@ -79,7 +83,10 @@ static tn_function read_program(Span bytes, const tn_stablehlo_options *options)
     module_free(module);
     memory_free(module);
     text_free(&disassembly);
-    return (tn_function){tn_close_with(scope, function.handle)};
+    const Object *declared = retain(value_peek(signature));
+    function.handle = tn_close_with(scope, function.handle);
+    if (declared) *options->signature = value_take(declared);
+    return function;
 }
 
 static tn_function read_buffer(const Text *buffer, const tn_stablehlo_options *options) {

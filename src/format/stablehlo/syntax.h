@@ -14,7 +14,8 @@ struct Type {
     int leaf_count; /* the tensors in it */
     tn_ints dims;
     Type *members;
-    Type *next; /* in a list of types */
+    Type *next;             /* in a list of types */
+    const char *attributes; /* the dictionary after a parameter's or a result's type, or NULL */
 };
 
 typedef struct Attribute Attribute;
@@ -60,6 +61,7 @@ typedef struct {
     Span name;
     Region *body; /* NULL if it is only declared */
     const Type *result_types;
+    const Attribute *attributes; /* in the generic form */
     bool is_private;
     bool takes_constants; /* JAX has made large constants its first parameters */
     bool takes_platform;  /* its first parameter tells which of an Exported's platforms it runs on */
@@ -87,6 +89,8 @@ void module_free(Module *module);
 /* type.c */
 tn_dtype scan_element_type(Scanner *scanner);
 Type *scan_type(Scanner *scanner);
+/* Notes and skips the dictionary that may follow a type, which is NULL after a failure. */
+void scan_type_attributes(Scanner *scanner, Type *type);
 /* Types in parentheses, where each may have attributes and a location, or a single type. NULL for none. */
 Type *scan_result_types(Scanner *scanner);
 /* The shape of a tensor type. */
@@ -117,6 +121,10 @@ int64_t attribute_integer(Scanner attribute, int64_t otherwise);
 tn_ints attribute_ints(Scanner *attribute, tn_ints otherwise);
 /* The word in LT, "LT", @LT or #stablehlo<comparison_direction LT>. */
 Span attribute_word(Scanner attribute);
+
+/* signature.c */
+/* As tn_stablehlo_options describes it. Fails the source if it is an error. */
+tn_value function_signature(Source *source, const FunctionSyntax *function);
 
 /* location.c */
 /* The operation's location as a note that the module or the innermost scope owns, or NULL. */

@@ -66,12 +66,18 @@ static Type *scan_nested_type(Scanner *scanner, int depth) {
 
 Type *scan_type(Scanner *scanner) { return scan_nested_type(scanner, 0); }
 
+void scan_type_attributes(Scanner *scanner, Type *type) {
+    if (!type || scan_peek(scanner) != '{') return;
+    type->attributes = scanner->at;
+    scan_skip_brackets(scanner);
+}
+
 Type *scan_result_types(Scanner *scanner) {
     if (!scan_accept(scanner, "(")) return scan_type(scanner);
     Type *first = NULL, **end = &first;
     for (int i = 0; scan_next_item(scanner, i, ")") && (*end = scan_type(scanner)); i++) {
+        scan_type_attributes(scanner, *end);
         end = &(*end)->next;
-        if (scan_peek(scanner) == '{') scan_skip_brackets(scanner);
         if (scan_accept(scanner, "loc")) scan_skip_term(scanner);
     }
     return first;
