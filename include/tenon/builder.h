@@ -1,12 +1,12 @@
-/* The builder makes a computation step by step, with no callback. While one is open, every operation on its thread is
- * recorded into it, and errors wait for tn_builder_build. */
+/* The builder makes a computation step by step, with no callback. While one is open and not set aside, every operation
+ * on its thread is recorded into it, and errors wait for tn_builder_build. */
 #ifndef TENON_BUILDER_H
 #define TENON_BUILDER_H
 
 #include <tenon/function.h>
 
-/* It works only on the thread that opened it, and is discarded when the scope that it was opened in closes. Builders
- * nest: operations go to the innermost open one. */
+/* It works only on the thread that opened it, and is discarded when the scope that it was opened in closes. A new one
+ * starts inside those that are not set aside, and operations go to the innermost. */
 typedef struct tn_builder {
     tn_value handle;
 } tn_builder;
@@ -16,6 +16,13 @@ TN_API tn_builder tn_builder_open(const char *name);
 /* Starts one inside `parent`, for a reducer or a loop's body, say. Its first error becomes the parent's too. */
 TN_API tn_builder tn_builder_open_sub(tn_builder parent, const char *name);
 
+/* Takes the builder out from among those that record. Until it is resumed, operations go to another or run at once, and
+ * cannot use its values. It keeps its metadata, sharding and device. */
+TN_API tn_status tn_builder_set_aside(tn_builder builder);
+/* Sends operations to this builder. If it is set aside, it becomes the innermost until it is set aside again, as it is
+ * when the innermost scope closes. If not, those inside it are set aside. */
+TN_API tn_status tn_builder_resume(tn_builder builder);
+
 /* Declares a parameter like `spec`, which may be a group. Numbers may come in any order, but must end up running from 0
  * with no gap. `name` may be NULL. */
 TN_API tn_value tn_builder_parameter(tn_builder builder, int number, const char *name, tn_value spec);
@@ -24,7 +31,7 @@ TN_API tn_value tn_builder_parameters(tn_builder builder);
 
 /* Closes the builder and gives the computation of `result`, which is any value, or else the builder's first error. The
  * computation takes the list of its parameters. Lists inside that list are spliced into it, so a lone parameter needs
- * no list, and a reducer of pairs can declare four scalars. */
+ * no list, and a reducer of pairs can declare four scalars. Open builders may be built in any order. */
 TN_API tn_function tn_builder_build(tn_builder builder, tn_value result);
 /* Closes the builder, and any open inside it, without building. */
 TN_API void tn_builder_discard(tn_builder builder);

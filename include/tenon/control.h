@@ -13,6 +13,12 @@
 TN_API tn_value tn_cond(tn_value predicate, tn_function on_true, tn_function on_false, tn_value operands);
 /* branches[index](operands), by an integer scalar. An index out of range, negative too, picks the last branch. */
 TN_API tn_value tn_switch(tn_value index, int count, const tn_function *branches, tn_value operands);
+/* tn_cond with an operand for each branch, so that the two may take different parameters. */
+TN_API tn_value tn_conditional(tn_value predicate, tn_value true_operand, tn_function on_true, tn_value false_operand,
+                               tn_function on_false);
+/* tn_switch with an operand for each branch: branches[index](operands[index]). */
+TN_API tn_value tn_indexed_conditional(tn_value index, int count, const tn_function *branches,
+                                       const tn_value *operands);
 
 /* Sets state = body(state) while condition(state), a bool scalar, is true. Gives the last state. */
 TN_API tn_value tn_while(tn_function condition, tn_function body, tn_value state);

@@ -28,6 +28,9 @@ TN_API const char *tn_current_device(void);
 TN_API const char *tn_device_of(tn_value tensor);
 /* The value with each tensor on the device. It can be traced, batched and differentiated. */
 TN_API tn_value tn_to_device(tn_value value, const char *name);
+/* Waits until a plugin's devices have computed each tensor of the value, and gives the first error in doing so. Work is
+ * only queued there, so this is for timing it; reading a tensor waits by itself. */
+TN_API tn_status tn_wait(tn_value value);
 
 typedef struct tn_device_info {
     size_t size;             /* set by the caller to sizeof(tn_device_info) */
@@ -55,8 +58,9 @@ typedef struct tn_plugin_options {
     tn_value client_options;
 } tn_plugin_options;
 
-/* Loads the PJRT plugin at `path`. NULL means TENON_PJRT_PLUGIN, else the one that `make xla` fetched; that one is also
- * loaded with no call, when its devices are first listed or used. A process has one plugin, which stays loaded. */
+/* Loads the PJRT plugin at `path`. NULL means TENON_PJRT_PLUGIN, else the one that `make xla` fetched, else one that
+ * the active Python environment has installed. With no call, that happens when its devices are first listed or used,
+ * and the names "gpu" and "tpu" take Python's plugin for that kind. A process has one plugin, which stays loaded. */
 TN_API tn_status tn_load_plugin(const char *path);
 TN_API tn_status tn_load_plugin_with(const char *path, const tn_plugin_options *options);
 

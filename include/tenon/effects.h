@@ -47,6 +47,18 @@ TN_API tn_value tn_custom_call(const char *name, tn_value args, tn_value results
  */
 TN_API tn_value tn_host_compute(const char *name, tn_value args, tn_value results);
 
+/* Set `size` to sizeof(tn_host_compute_options). */
+typedef struct tn_host_compute_options {
+    size_t size;
+    /* How long the callback is expected to take, or 0. Graphs and StableHLO text carry it, for whoever schedules them.
+     */
+    int64_t cost_estimate_ns;
+} tn_host_compute_options;
+
+/* tn_host_compute with options. */
+TN_API tn_value tn_host_compute_with(const char *name, tn_value args, tn_value results,
+                                     const tn_host_compute_options *options);
+
 /* Sends the tag and the value's data to the debug sink each time it runs. Gives `value`. */
 TN_API tn_value tn_debug_print(const char *tag, tn_value value);
 /* Runs on the thread that runs the program, in a scope of its own. */

@@ -20,6 +20,7 @@ typedef struct tn_replicate_options {
     /* The names of `count` devices. By default "cpu:0", "cpu:1"..., or a plugin's in a scope of one of its devices. */
     const char *const *devices;
     const tn_jit_options *jit; /* without `donate` */
+    bool share_devices;        /* puts several replicas on each default device, if those are too few */
 } tn_replicate_options;
 
 /* A function that runs `function` on several devices at once, as one replica on each. Replica i gets element i along
@@ -61,6 +62,20 @@ TN_API tn_value tn_all_reduce_with(tn_function reducer, tn_value value, const tn
 /* The replicas' tensors, concatenated in order along the axis. Applies member by member. */
 TN_API tn_value tn_all_gather(tn_value value, int axis);
 TN_API tn_value tn_all_gather_with(tn_value value, int axis, const tn_collective_options *options);
+
+/* Cuts each tensor along `split_axis` into a part for each replica, and sends it there. Gives the parts that arrive,
+ * concatenated in order along `concat_axis`. Applies member by member. */
+TN_API tn_value tn_all_to_all(tn_value value, int split_axis, int concat_axis);
+TN_API tn_value tn_all_to_all_with(tn_value value, int split_axis, int concat_axis,
+                                   const tn_collective_options *options);
+
+/* Each replica among `sources` sends `value` to its counterpart in `targets`. Gives what arrives, or zeros on a replica
+ * that is no target. Neither list names a replica twice, or more than TN_MAX_RANK. */
+TN_API tn_value tn_collective_permute(tn_value value, tn_ints sources, tn_ints targets);
+
+/* What `value` is on the first replica of this one's group. The groups may leave out replicas, which get zeros. With
+ * NULL options, all get replica 0's. */
+TN_API tn_value tn_collective_broadcast(tn_value value, const tn_collective_options *options);
 
 /* What `value` is on the replica numbered `source`. */
 TN_API tn_value tn_from_replica(tn_value value, int source);

@@ -28,5 +28,8 @@ typedef struct tn_sharding {
  * or builder closes. NULL clears it. A trace records it, and gradients follow it. A function compiled for a plugin's
  * device is partitioned by XLA; everywhere else only one-device sharding has an effect. A failure changes nothing. */
 TN_API tn_status tn_set_sharding(const tn_sharding *sharding);
+/* Reports the sharding that this thread's next operation gets, which in a builder is the builder's. Set `size` first.
+ * The lists belong to the innermost scope, and `tile_devices` is spelt out. */
+TN_API tn_status tn_current_sharding(tn_sharding *sharding);
 
 #endif

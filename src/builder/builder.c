@@ -5,6 +5,7 @@
 
 #include "op/function/graph_function.h"
 #include "op/operands.h"
+#include "trace/settings.h"
 
 typedef struct {
     int number;
@@ -12,24 +13,34 @@ typedef struct {
     Object *tracers;  /* in the structure of its spec */
 } Parameter;
 
+/* What a builder sets on its thread while it is the innermost. */
+typedef struct {
+    struct Builder *builder;
+    Failure *watcher;
+    Surroundings surroundings;
+    bool fatal;
+} Context;
+
 typedef struct Builder {
     Object object;
     Stage stage;
+    struct Builder *const *thread; /* the address of its thread's innermost_builder */
     bool open;
     VECTOR(Parameter) parameters; /* by number */
     Failure first_error;
-    struct Builder *reports_to; /* the parent of a sub-builder, which is open for at least as long */
-    /* What the thread had before it opened. */
-    struct Builder *outer;
-    Failure *outer_watcher;
-    Surroundings outer_surroundings;
-    bool outer_fatal;
+    struct Builder *reports_to; /* the parent of a sub-builder; owned */
+    uint64_t turn;              /* counts the times that it entered the thread's stack of builders */
+    bool is_stacked;
+    Context outer; /* while stacked, what it covers */
+    Context own;   /* while set aside, what it had; the note is owned */
 } Builder;
 
-/* Closes a builder with its scope. Users get no handle to it, so it ends on the builder's thread. */
+/* Ends something with its scope: the builder, or only one of its turns. Users get no handle to it, so it ends on the
+ * builder's thread. */
 typedef struct {
     Object object;
     Builder *builder;
+    uint64_t turn; /* 0 for the builder itself */
 } Closer;
 
 static _Thread_local Builder *innermost_builder;
@@ -37,41 +48,70 @@ static _Thread_local Builder *innermost_builder;
 static void destroy_builder(Object *object) {
     Builder *builder = (Builder *)object;
     for (int i = 0; i < builder->parameters.count; i++) release(builder->parameters.at[i].tracers);
+    release(builder->reports_to);
+    release(builder->own.surroundings.note);
     memory_free(builder->parameters.at);
     memory_free(builder);
 }
 
-/* Undoes all that opening did, but for the stage. */
-static void leave(Builder *builder) {
+/* Returns the one before. */
+static Context context_switch(Context context) {
+    Context before = {innermost_builder, value_watch_errors(context.watcher), surroundings_switch(context.surroundings),
+                      failure_set_fatal(context.fatal)};
+    innermost_builder = context.builder;
+    return before;
+}
+
+/* Makes it the innermost builder and trace, in the thread's present surroundings. */
+static void stack(Builder *builder) {
+    trace_link(&builder->stage.trace);
+    Surroundings surroundings = {note_current(), device_scope()};
+    builder->outer = context_switch((Context){builder, &builder->first_error, surroundings, builder->own.fatal});
+    builder->is_stacked = true;
+    builder->turn++;
+}
+
+/* Takes it out of both stacks, wherever it is in them. A builder inside it then covers what it covered. */
+static void unstack(Builder *builder) {
+    if (!builder->is_stacked) return;
+    builder->is_stacked = false;
+    trace_unlink(&builder->stage.trace);
+    Builder *inner = innermost_builder;
+    while (inner != builder && inner->outer.builder != builder) inner = inner->outer.builder;
+    release(builder->own.surroundings.note);
+    builder->own = inner == builder ? context_switch(builder->outer) : inner->outer;
+    retain(builder->own.surroundings.note);
+    if (inner != builder) inner->outer = builder->outer;
+}
+
+/* Follows the end of its stage. */
+static void close_builder(Builder *builder) {
+    unstack(builder);
     builder->open = false;
-    innermost_builder = builder->outer;
-    value_watch_errors(builder->outer_watcher);
-    surroundings_switch(builder->outer_surroundings);
-    failure_set_fatal(builder->outer_fatal);
     if (builder->reports_to && builder->reports_to->first_error.status == TN_OK)
         builder->reports_to->first_error = builder->first_error;
 }
 
-/* A callback that is being traced may discard a builder further out, so its trace may not be the innermost. */
-static void discard_innermost(void) {
-    Builder *builder = innermost_builder;
-    Trace *own = &builder->stage.trace, *innermost = trace_innermost();
-    for (Trace *trace = innermost; trace; trace = trace->parent)
-        if (trace->parent == own) trace->parent = own->parent;
-    stage_abandon(&builder->stage);
-    if (innermost != own) trace_switch(innermost);
-    leave(builder);
+static void discard_alone(Builder *builder) {
+    close_builder(builder);
+    stage_free(&builder->stage);
 }
 
-static void discard(const Builder *builder) {
-    while (builder->open) discard_innermost();
+static void discard(Builder *builder) {
+    while (builder->is_stacked) discard_alone(innermost_builder);
+    if (builder->open) discard_alone(builder);
 }
 
 static void close_with_scope(Object *object) {
-    Builder *builder = ((Closer *)object)->builder;
-    if (builder) discard(builder);
-    release(builder);
+    const Closer *closer = (Closer *)object;
+    if (closer->builder && !closer->turn) discard(closer->builder);
+    else if (closer->builder && closer->turn == closer->builder->turn) unstack(closer->builder);
+    release(closer->builder);
     memory_free(object);
+}
+
+static Closer *closer_new(void) {
+    return (Closer *)value_object(value_take(object_new(sizeof(Closer), OBJECT_OTHER, close_with_scope)));
 }
 
 static Builder *as_builder(const Object *object) {
@@ -85,11 +125,7 @@ static Builder *builder_of(const char *operation, tn_builder handle) {
     return as_builder(object);
 }
 
-static bool is_open_here(const Builder *builder) {
-    for (const Trace *trace = trace_innermost(); trace; trace = trace->parent)
-        if (trace == &builder->stage.trace) return true;
-    return false;
-}
+static bool is_open_here(const Builder *builder) { return builder->thread == &innermost_builder && builder->open; }
 
 static Builder *open_builder_of(const char *operation, tn_builder handle) {
     Builder *builder = builder_of(operation, handle);
@@ -98,30 +134,35 @@ static Builder *open_builder_of(const char *operation, tn_builder handle) {
     return NULL;
 }
 
-static Builder *innermost_builder_of(const char *operation, tn_builder handle) {
+/* Callbacks do nest, so a builder stays where it is while one is being traced inside it. */
+static Builder *movable_builder_of(const char *operation, tn_builder handle) {
     Builder *builder = open_builder_of(operation, handle);
-    if (!builder || trace_innermost() == &builder->stage.trace) return builder;
-    failure_record(TN_ERROR_TRACE, "%s: another builder or a traced callback is open inside \"%s\"; finish that first",
-                   operation, builder->stage.graph->name);
+    if (!builder || !builder->is_stacked) return builder;
+    const Trace *trace = trace_innermost();
+    for (Builder *inner = innermost_builder; trace == &inner->stage.trace; inner = inner->outer.builder) {
+        if (inner == builder) return builder;
+        trace = trace->parent;
+    }
+    failure_record(TN_ERROR_TRACE, "%s: a traced callback is open inside \"%s\"; finish that first", operation,
+                   builder->stage.graph->name);
     return NULL;
 }
 
 static tn_value begin(const char *operation, const char *name, Builder *reports_to) {
     if (!name) return argument_error("%s: the name is NULL", operation);
-    Closer *closer = (Closer *)value_object(value_take(object_new(sizeof *closer, OBJECT_OTHER, close_with_scope)));
+    Closer *closer = closer_new();
     Builder *builder = closer ? object_new(sizeof *builder, OBJECT_OTHER, destroy_builder) : NULL;
     if (closer) closer->builder = builder;
     tn_value handle = value_share(builder);
     if (!builder || !value_peek(handle)) return handle;
     if (!stage_begin(&builder->stage, name, true)) return value_failed();
+    trace_pop(&builder->stage.trace);
+    builder->thread = &innermost_builder;
     builder->open = true;
-    builder->reports_to = reports_to;
-    builder->outer = innermost_builder;
-    builder->outer_watcher = value_watch_errors(&builder->first_error);
-    builder->outer_surroundings = (Surroundings){note_current(), device_scope()};
-    builder->outer_fatal = failure_set_fatal(false);
-    failure_set_fatal(builder->outer_fatal);
-    innermost_builder = builder;
+    builder->reports_to = retain(reports_to);
+    builder->own.fatal = failure_set_fatal(false);
+    failure_set_fatal(builder->own.fatal);
+    stack(builder);
     return handle;
 }
 
@@ -132,8 +173,35 @@ tn_builder tn_builder_open_sub(tn_builder parent, const char *name) {
     return (tn_builder){builder ? begin("tn_builder_open_sub", name, builder) : value_failed()};
 }
 
+tn_status tn_builder_set_aside(tn_builder builder) {
+    Builder *found = movable_builder_of("tn_builder_set_aside", builder);
+    if (found) unstack(found);
+    return status_of(found);
+}
+
+/* A turn ends with the scope that it began in, as do the settings that it covers and must bring back. */
+static bool resume(Builder *builder) {
+    if (builder->is_stacked) {
+        while (innermost_builder != builder) unstack(innermost_builder);
+        return true;
+    }
+    Closer *closer = closer_new();
+    if (!closer) return false;
+    stack(builder);
+    closer->builder = retain(builder);
+    closer->turn = builder->turn;
+    Surroundings own = builder->own.surroundings;
+    return note_set_in_scope(own.note ? own.note : &(Note){0}) &&
+           (own.device == DEVICE_UNKNOWN || device_set_in_scope(own.device));
+}
+
+tn_status tn_builder_resume(tn_builder builder) {
+    Builder *found = movable_builder_of("tn_builder_resume", builder);
+    return status_of(found && resume(found));
+}
+
 void tn_builder_discard(tn_builder builder) {
-    const Builder *found = as_builder(value_peek(builder.handle));
+    Builder *found = as_builder(value_peek(builder.handle));
     if (found && is_open_here(found)) discard(found);
 }
 
@@ -148,8 +216,12 @@ tn_status tn_builder_check(tn_builder builder) {
 }
 
 tn_status tn_builder_set_fatal(tn_builder builder, bool fatal) {
-    if (!innermost_builder_of("tn_builder_set_fatal", builder)) return status_of(false);
-    failure_set_fatal(fatal);
+    Builder *found = open_builder_of("tn_builder_set_fatal", builder);
+    if (!found) return status_of(false);
+    found->own.fatal = fatal;
+    if (found == innermost_builder) failure_set_fatal(fatal);
+    for (Builder *inner = innermost_builder; inner; inner = inner->outer.builder)
+        if (inner->outer.builder == found) inner->outer.fatal = fatal;
     return TN_OK;
 }
 
@@ -244,12 +316,16 @@ static Staged *finish(Builder *builder, tn_value result) {
 }
 
 tn_function tn_builder_build(tn_builder builder, tn_value result) {
-    Builder *found = innermost_builder_of("tn_builder_build", builder);
+    Builder *found = movable_builder_of("tn_builder_build", builder);
     if (!found) return (tn_function){value_failed()};
+    if (found != innermost_builder) {
+        unstack(found);
+        stack(found);
+    }
     tn_scope scope = tn_open();
     const Staged *staged = finish(found, result);
     tn_function computation = function_from_staged(check_no_error(found) ? staged : NULL);
-    leave(found);
+    close_builder(found);
     return (tn_function){tn_close_with(scope, computation.handle)};
 }
 

@@ -46,6 +46,20 @@ const char *tn_device_of(tn_value value) {
     return NULL;
 }
 
+tn_status tn_wait(tn_value value) {
+    tn_scope scope = tn_open();
+    const Group *leaves = value_group("tn_wait", tn_leaves(value));
+    bool is_ready = leaves != NULL;
+    for (int i = 0; is_ready && i < leaves->count; i++) {
+        const Tensor *tensor = (const Tensor *)leaves->members[i];
+        if (tensor->object.kind != OBJECT_TENSOR || tensor->data) continue;
+        Storage *storage = (Storage *)tensor->base;
+        is_ready = !storage->wait || storage->wait(storage);
+    }
+    tn_close(scope);
+    return status_of(is_ready);
+}
+
 /* A barrier changes nothing, but has to run somewhere. */
 tn_value tn_to_device(tn_value value, const char *name) {
     int device = value_object(value) ? device_choose("tn_to_device", name) : DEVICE_UNKNOWN;

@@ -1,4 +1,4 @@
-/* tn_set_sharding: tiles go into the thread's note, and one device into its device scope. */
+/* The thread's sharding: tiles go into its note, and one device into its device scope. */
 #include <tenon/sharding.h>
 
 #include "device/scopes.h"
@@ -43,12 +43,14 @@ static bool read_sharding(const tn_sharding *given, Note *fields) {
     }
 }
 
+/* Whether a one-device sharding holds, as it does until a device is chosen in another way. */
+static bool is_pinned(const Note *note) { return note->pinned_device && note->pinned_device == device_scope(); }
+
 tn_status tn_set_sharding(const tn_sharding *sharding) {
     tn_sharding given;
     const Note *before = note_current();
     Note fields = before ? *before : (Note){0};
-    /* Replacing a one-device sharding undoes it, unless a device has been chosen in another way since. */
-    bool was_pinned = fields.pinned_device && fields.pinned_device == device_scope();
+    bool was_pinned = is_pinned(&fields); /* and so must be undone */
     if (!was_pinned) fields.device_before_pin = (int)max_of(device_scope(), DEVICE_NONE);
     if (!options_read("tn_set_sharding", &given, sizeof given, sharding) || !read_sharding(&given, &fields) ||
         !note_set_in_scope(&fields))
@@ -58,4 +60,27 @@ tn_status tn_set_sharding(const tn_sharding *sharding) {
         return TN_OK;
     note_switch(before);
     return status_of(false);
+}
+
+static tn_ints widened(int count, const uint8_t *numbers) {
+    int64_t *wide = SCOPE_ARRAY(int64_t, count);
+    for (int i = 0; wide && i < count; i++) wide[i] = numbers[i];
+    return (tn_ints){count, wide};
+}
+
+tn_status tn_current_sharding(tn_sharding *sharding) {
+    const Note *note = note_current();
+    tn_sharding full = {sizeof full};
+    if (note && is_pinned(note)) {
+        full.kind = TN_SHARDING_ONE_DEVICE;
+        full.device = device_name(note->pinned_device);
+    } else if (note && note->sharding.is_replicated) {
+        full.kind = TN_SHARDING_REPLICATED;
+    } else if (note && note->sharding.rank) {
+        full.kind = TN_SHARDING_TILED;
+        full.tiles = widened(note->sharding.rank, note->sharding.tiles);
+        full.tile_devices = widened(sharding_tile_count(&note->sharding), note->sharding.devices);
+        if (!full.tiles.at || !full.tile_devices.at) return status_of(false);
+    }
+    return status_of(report_write("tn_current_sharding", sharding, &full, sizeof full));
 }

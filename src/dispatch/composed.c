@@ -35,6 +35,15 @@ static tn_value run_reduction(const Call *call) {
         TN_OPTIONS(tn_reduction_options, .keep_dims = INT(keep_dims), .dtype = DTYPE, .ddof = WIDE(ddof)));
 }
 
+static tn_value run_conditional(const Call *call) {
+    const tn_value *x = call->inputs;
+    if (call->input_count != call->function_count + 1)
+        return argument_error("conditional: takes a predicate or an index, then an input for each function");
+    if (call->function_count == 2 && tn_dtype_of(x[0]) == TN_BOOL)
+        return tn_conditional(x[0], x[1], call->functions[0], x[2], call->functions[1]);
+    return tn_indexed_conditional(x[0], call->function_count, call->functions, x + 1);
+}
+
 // clang-format off
 #define UNARY(name)
 #define BINARY(name)
@@ -60,6 +69,7 @@ const Operation composed_operations[] = {
 #define LISTING(name, input_count, attributes, expression) \
     {#name, run_##name, input_count, 0, attributes, .gives_list = true},
 #include "dispatch/composed.def" // NOLINT(readability-duplicate-include)
+    {"conditional", run_conditional, ANY_COUNT, ANY_COUNT},
     {"save", run_save, ANY_COUNT, 0, "path:text names:texts?", .gives_list = true},
     {"restore", run_restore, 0, 0, "path:text names:texts? like:value?", .gives_list = true},
 };

@@ -139,7 +139,9 @@ static tn_value run_custom_rule(const Call *call) {
 static tn_value run_remat(const Call *call) { return tn_call(tn_remat(call->functions[0]), call->inputs[0]); }
 
 static tn_value run_host_call(const Call *call) {
-    return tn_custom_call(name_attribute(call), call->inputs[0], call_attribute(call, "results")->value);
+    tn_host_compute_options options = {sizeof options, call_attribute(call, "cost_estimate_ns")->number};
+    return tn_host_compute_with(name_attribute(call), call->inputs[0], call_attribute(call, "results")->value,
+                                &options);
 }
 
 static tn_value run_fail(const Call *call) {
@@ -166,6 +168,21 @@ static tn_value run_all_reduce(const Call *call) {
 static tn_value run_all_gather(const Call *call) {
     tn_collective_options options = collective_options(call);
     return tn_all_gather_with(call->inputs[0], call_int(call, "axis"), &options);
+}
+
+static tn_value run_all_to_all(const Call *call) {
+    tn_collective_options options = collective_options(call);
+    return tn_all_to_all_with(call->inputs[0], call_int(call, "split_axis"), call_int(call, "axis"), &options);
+}
+
+static tn_value run_collective_broadcast(const Call *call) {
+    tn_collective_options options = collective_options(call);
+    return tn_collective_broadcast(call->inputs[0], &options);
+}
+
+static tn_value run_collective_permute(const Call *call) {
+    return tn_collective_permute(call->inputs[0], call_attribute(call, "sources")->ints,
+                                 call_attribute(call, "targets")->ints);
 }
 
 static tn_value run_queue_use(const Call *call) {
@@ -238,10 +255,13 @@ static const Operation rows[PRIM_COUNT] = {
     [PRIM_RANDOM_SEED] = {NULL, run_bound, 0},
     [PRIM_FAIL] = {NULL, run_fail, 0, 0, "name:text"},
     [PRIM_CHECK_RANGE] = {NULL, run_bound, 1, 0, "dtype:dtype"},
-    [PRIM_HOST_CALL] = {NULL, run_host_call, 1, 0, "name:text results:value"},
+    [PRIM_HOST_CALL] = {NULL, run_host_call, 1, 0, "+name:text results:value"},
     [PRIM_REPLICA_ID] = {NULL, run_replica_id, 0},
     [PRIM_ALL_REDUCE] = {NULL, run_all_reduce, 1, ANY_COUNT},
     [PRIM_ALL_GATHER] = {NULL, run_all_gather, 1},
+    [PRIM_ALL_TO_ALL] = {NULL, run_all_to_all, 1},
+    [PRIM_COLLECTIVE_BROADCAST] = {NULL, run_collective_broadcast, 1},
+    [PRIM_COLLECTIVE_PERMUTE] = {NULL, run_collective_permute, 1},
     [PRIM_INFEED] = {NULL, run_queue_use, 0, 0, "name:text like:value"},
     [PRIM_OUTFEED] = {NULL, run_queue_use, 1, 0, "name:text"},
     [PRIM_SEND] = {NULL, run_queue_use, 1, 0, "channel:int"},

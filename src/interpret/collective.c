@@ -1,6 +1,6 @@
-/* All-reduce and all-gather, as rounds of messages between the replicas of a group.
+/* The collectives, as rounds of messages between the replicas of a group.
  *
- * A small array goes whole to every member, and each reduces it. A large one is cut into a part for each member, who
+ * To be reduced, a small array goes whole to every member. A large one is cut into a part for each member, who
  * reduces that part and sends the result back. Either way the members' elements are combined from the first member to
  * the last, so everyone has the same bits. */
 #include "interpret/collective.h"
@@ -34,6 +34,7 @@ typedef struct {
     int count;
     Operand *operands;
     Replica *replica;
+    tn_ints groups;
     int size, first, position; /* of the group, its start in the list of groups, and this replica in it */
     Prim reducer;              /* PRIM_COUNT for a computation that is more than one primitive */
     int64_t element_bytes;
@@ -44,26 +45,40 @@ typedef struct {
 
 static const char *name_of(const Collective *self) { return prims[self->op->prim].name; }
 
+static bool check_replicas_exist(const Collective *self, tn_ints replicas) {
+    int count = self->replica->transport.count;
+    for (int i = 0; i < replicas.count; i++)
+        if (replicas.at[i] >= count)
+            return fail(TN_ERROR_DEVICE, "%s: there is no replica %lld among %d", name_of(self),
+                        (long long)replicas.at[i], count);
+    return true;
+}
+
+/* A replica that a broadcast's groups leave out has a negative position. */
 static bool find_group(Collective *self) {
     const struct Collective *given = &self->op->collective;
     const tn_transport *transport = &self->replica->transport;
+    bool may_leave_out = self->op->prim == PRIM_COLLECTIVE_BROADCAST && given->groups.count;
     int expected = given->groups.count ? given->groups.count : (int)given->group_size;
-    if (expected && expected != transport->count)
+    if (expected && expected != transport->count && !may_leave_out)
         return fail(TN_ERROR_DEVICE,
                     "%s: it was made for %d replica%s, but runs on %d; trace it where it runs, or give its group_size",
                     name_of(self), expected, expected == 1 ? "" : "s", transport->count);
     int place = given->groups.count ? ints_find(given->groups, transport->id) : transport->id;
+    self->groups = given->groups;
     self->size = given->groups.count ? (int)given->group_size : transport->count;
-    self->position = place % self->size;
+    self->position = place < 0 ? -1 : place % self->size;
     self->first = place - self->position;
-    return true;
+    return check_replicas_exist(self, given->groups);
 }
 
+/* One group of all replicas is the same whether or not its size is given. */
 static uint64_t hash_intent(const Collective *self) {
     const Op *op = self->op;
-    tn_ints groups = op->collective.groups;
-    int64_t facts[] = {op->prim, op->collective.axis, self->size, self->reducer};
-    uint64_t hash = hash_bytes(hash_bytes(0, facts, sizeof facts), groups.at, groups.count * sizeof *groups.at);
+    uint64_t hash = hash_int(hash_int(op->prim, self->size), self->reducer);
+    if (op->prim == PRIM_COLLECTIVE_PERMUTE) hash = hash_int(hash, (int64_t)op_hash(op));
+    else hash = hash_int(hash_int(hash, op->collective.axis), op->collective.split_axis);
+    hash = hash_bytes(hash, self->groups.at, self->groups.count * sizeof *self->groups.at);
     if (self->reducer == PRIM_COUNT) hash = hash_int(hash, (int64_t)op->regions[0]->hash);
     for (int i = 0; i < self->count; i++) {
         const Shape *shape = self->operands[i].shape;
@@ -80,10 +95,22 @@ static Phrase operands_phrase(const Collective *self) {
                             : phrase_of("%.80s and %d more (%lld elements)", first.text, self->count - 1, elements);
 }
 
+static Phrase way_phrase(const Collective *self) {
+    const Op *op = self->op;
+    switch (op->prim) {
+    case PRIM_ALL_GATHER: return phrase_of("along axis %d", (int)op->collective.axis);
+    case PRIM_ALL_TO_ALL:
+        return phrase_of("from axis %d to %d", (int)op->collective.split_axis, (int)op->collective.axis);
+    case PRIM_COLLECTIVE_BROADCAST: return phrase_of("from the first");
+    case PRIM_COLLECTIVE_PERMUTE:
+        return phrase_of("%s to %s", INTS_TEXT(op->permute.sources), INTS_TEXT(op->permute.targets));
+    default: return phrase_of("with %s", self->reducer < PRIM_COUNT ? prims[self->reducer].name : "a function");
+    }
+}
+
 static bool agree(const Collective *self) {
-    tn_ints groups = self->op->collective.groups;
-    Phrase way = phrase_of("with %s", self->reducer < PRIM_COUNT ? prims[self->reducer].name : "a function");
-    if (self->op->prim == PRIM_ALL_GATHER) way = phrase_of("along axis %d", (int)self->op->collective.axis);
+    tn_ints groups = self->groups;
+    Phrase way = way_phrase(self);
     Intent intent = {hash_intent(self)};
     snprintf(intent.words, sizeof intent.words, "is at %s of %.130s %.30s%s%.50s", name_of(self),
              operands_phrase(self).text, way.text, groups.count ? " in groups " : "",
@@ -99,8 +126,7 @@ static bool make_room_for_messages(Collective *self, int arrays) {
 
 /* Adds a message each way to the coming round. */
 static void trade(Collective *self, int member, char *sent, int64_t sent_count, char *room, int64_t room_count) {
-    tn_ints groups = self->op->collective.groups;
-    int peer = groups.count ? (int)groups.at[self->first + member] : member;
+    int peer = self->groups.count ? (int)self->groups.at[self->first + member] : member;
     if (member == self->position) return;
     if (sent_count)
         self->sends[self->send_count++] = (tn_transport_message){peer, sent, sent_count * self->element_bytes};
@@ -254,32 +280,99 @@ static bool all_reduce(Collective *self) {
     return ran;
 }
 
-/* Arrays arrive one after another. Along any axis but the outermost, their rows must then be dealt out. */
-static bool all_gather(Collective *self) {
-    const Operand *operand = self->operands;
-    int64_t count = shape_count(operand->shape), bytes = count * self->element_bytes;
-    int64_t rows = count ? ints_product((tn_ints){(int)self->op->collective.axis, operand->shape->dims}) : 0;
-    if (!make_room_for_messages(self, 1)) return false;
-    char *arrived = rows == 1 ? operand->output : buffer_alloc(self->size * bytes);
-    if (!arrived) return false;
-    for (int member = 0; member < self->size; member++)
-        trade(self, member, operand->input, count, arrived + member * bytes, count);
-    bool ran = agree(self) && run_round(self);
-    for (int member = 0; ran && member < self->size; member++) {
-        const char *from = member == self->position ? operand->input : arrived + member * bytes;
-        for (int64_t row = 0; row < rows && (rows > 1 || member == self->position); row++)
-            memcpy(operand->output + (row * self->size + member) * (bytes / rows), from + row * (bytes / rows),
-                   bytes / rows);
+/* An array that is cut along an axis into a part for each member. The parts travel one after another, which unless
+ * there is a single row is another order than the array's. */
+typedef struct {
+    char *array, *parts;
+    int64_t rows, part_bytes;
+} Cut;
+
+static Cut cut_along(const Collective *self, char *array, const int64_t *dims, int64_t axis, int64_t part_count) {
+    int64_t rows = part_count ? ints_product((tn_ints){(int)axis, dims}) : 1, bytes = part_count * self->element_bytes;
+    return (Cut){array, rows == 1 ? array : buffer_alloc(self->size * bytes), rows, bytes};
+}
+
+static void reorder(const Collective *self, const Cut *cut, bool into_parts) {
+    int64_t bytes = cut->part_bytes / cut->rows;
+    for (int member = 0; cut->rows > 1 && member < self->size; member++)
+        for (int64_t row = 0; row < cut->rows; row++) {
+            char *in_array = cut->array + (row * self->size + member) * bytes;
+            char *in_part = cut->parts + member * cut->part_bytes + row * bytes;
+            memcpy(into_parts ? in_part : in_array, into_parts ? in_array : in_part, bytes);
+        }
+}
+
+static void free_cut(const Collective *self, const Cut *cut) {
+    if (cut->rows > 1 && cut->parts) buffer_free(cut->parts, self->size * cut->part_bytes);
+}
+
+/* Sends each member an array of these sizes, `stride` bytes after the one before, and joins those that arrive. */
+static bool trade_and_join(Collective *self, char *sent, int64_t stride, tn_ints dims) {
+    int64_t count = ints_product(dims);
+    Cut joined = cut_along(self, self->operands->output, dims.at, self->op->collective.axis, count);
+    bool ran = (joined.parts || !count) && make_room_for_messages(self, 1);
+    for (int member = 0; ran && count && member < self->size; member++) {
+        char *own = sent + member * stride, *room = joined.parts + member * joined.part_bytes;
+        if (member == self->position) memcpy(room, own, joined.part_bytes);
+        trade(self, member, own, count, room, count);
     }
-    if (rows != 1) buffer_free(arrived, self->size * bytes);
+    ran = ran && agree(self) && run_round(self);
+    if (ran) reorder(self, &joined, false);
+    free_cut(self, &joined);
     return ran;
+}
+
+static bool all_to_all(Collective *self) {
+    int64_t axis = self->op->collective.split_axis;
+    Axes part = axes_from(shape_dims(self->operands->shape));
+    part.at[axis] /= self->size;
+    Cut cut = cut_along(self, self->operands->input, part.at, axis, ints_product(axes_ints(&part)));
+    if (cut.part_bytes && !cut.parts) return false;
+    reorder(self, &cut, true);
+    bool ran = trade_and_join(self, cut.parts, cut.part_bytes, axes_ints(&part));
+    free_cut(self, &cut);
+    return ran;
+}
+
+/* Sends the operand to the members from `first` up to `end`, and takes that of `source`, or zeros if that is negative.
+ */
+static bool pass_on(Collective *self, int source, int first, int end) {
+    const Operand *operand = self->operands;
+    int64_t count = shape_count(operand->shape);
+    if (!make_room_for_messages(self, 1)) return false;
+    for (int member = first; member < end; member++) trade(self, member, operand->input, count, NULL, 0);
+    if (count && source < 0) memset(operand->output, 0, shape_bytes(operand->shape));
+    else if (count && source == self->position) memcpy(operand->output, operand->input, shape_bytes(operand->shape));
+    else if (count) trade(self, source, NULL, 0, operand->output, count);
+    return agree(self) && run_round(self);
+}
+
+static bool permute(Collective *self) {
+    tn_ints sources = self->op->permute.sources, targets = self->op->permute.targets;
+    self->size = self->replica->transport.count;
+    self->position = self->replica->transport.id;
+    if (!check_replicas_exist(self, sources) || !check_replicas_exist(self, targets)) return false;
+    int sent = ints_find(sources, self->position), received = ints_find(targets, self->position);
+    int target = sent < 0 ? 0 : (int)targets.at[sent];
+    return pass_on(self, received < 0 ? -1 : (int)sources.at[received], target, target + (sent >= 0));
+}
+
+static bool run_rounds(Collective *self) {
+    if (self->op->prim == PRIM_COLLECTIVE_PERMUTE) return permute(self);
+    if (!find_group(self)) return false;
+    switch (self->op->prim) {
+    case PRIM_ALL_REDUCE: return all_reduce(self);
+    case PRIM_ALL_GATHER: return trade_and_join(self, self->operands->input, 0, shape_dims(self->operands->shape));
+    case PRIM_ALL_TO_ALL: return all_to_all(self);
+    default: return pass_on(self, self->position < 0 ? -1 : 0, 0, self->position ? 0 : self->size);
+    }
 }
 
 /* Takes over `operands`, where NULL is a recorded failure. */
 static bool run_collective(const Op *op, int count, Operand *operands) {
     if (!operands) return false;
     Collective self = {op, count, operands, replica_current(), .element_bytes = dtypes[operands->shape->dtype].bytes};
-    bool ran = find_group(&self) && (op->prim == PRIM_ALL_REDUCE ? all_reduce(&self) : all_gather(&self));
+    bool ran = run_rounds(&self);
     arena_free(&self.arena);
     memory_free(operands);
     return ran;

@@ -4,8 +4,7 @@
 
 #include "ir/graph.h"
 
-/* Runs an all_reduce or all_gather. `arrays` has the operands' elements, then room for the results' that overlaps none.
- */
+/* Runs a collective. `arrays` has the operands' elements, then room for the results' that overlaps none. */
 bool interpret_collective_in_place(const Node *node, void *const *arrays);
 
 #endif

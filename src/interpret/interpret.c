@@ -128,6 +128,9 @@ static const struct {
     [PRIM_REPLICA_ID] = {interpret_replica_id},
     [PRIM_ALL_REDUCE] = {interpret_collective, MAKES_RESULTS},
     [PRIM_ALL_GATHER] = {interpret_collective, MAKES_RESULTS},
+    [PRIM_ALL_TO_ALL] = {interpret_collective, MAKES_RESULTS},
+    [PRIM_COLLECTIVE_BROADCAST] = {interpret_collective, MAKES_RESULTS},
+    [PRIM_COLLECTIVE_PERMUTE] = {interpret_collective, MAKES_RESULTS},
 };
 
 static bool allocate_and_fill(const Call *call, RunRule *fill) {

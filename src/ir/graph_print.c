@@ -16,7 +16,8 @@ static void print_attributes(Text *text, const Op *op) {
     }
     for (int i = 0; i < op_attribute_count(op); i++) {
         const AttributeInfo *attribute = op_attribute(op, i);
-        if (attribute->is_list ? !op_list(op, i)->count : op->prim == PRIM_CONVERT && !op->weak) continue;
+        bool hides_zero = op->prim == PRIM_CONVERT || op->prim == PRIM_HOST_CALL;
+        if (attribute->is_list ? !op_list(op, i)->count : hides_zero && !*op_number(op, i)) continue;
         text_printf(text, " %s=", attribute->name);
         if (attribute->is_list) text_add_ints(text, *op_list(op, i));
         else text_printf(text, "%" PRId64, *op_number(op, i));

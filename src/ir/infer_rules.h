@@ -25,7 +25,8 @@ InferRule infer_map, infer_reduce, infer_reduce_window, infer_cumulative, infer_
     infer_top_k;
 InferRule infer_call, infer_while, infer_case, infer_scan, infer_identity, infer_random_seed, infer_host_call,
     infer_fail, infer_check_range;
-InferRule infer_replica_id, infer_all_reduce, infer_all_gather, infer_queue_use;
+InferRule infer_replica_id, infer_all_reduce, infer_all_gather, infer_all_to_all, infer_collective_broadcast,
+    infer_collective_permute, infer_queue_use;
 
 /* Records "primitive: rule (operands: shapes)". */
 PRINTF_LIKE(2) void refusal_record(const Inference *inference, const char *format, ...);

@@ -51,7 +51,7 @@ static inline tn_dtype prim_result_dtype(Prim prim, tn_dtype operand) {
     default: return dtype_of_class(CLASS_COMPLEX, 2 * dtypes[operand].bytes);
     }
 }
-static inline bool prim_is_collective(Prim prim) { return prim == PRIM_ALL_REDUCE || prim == PRIM_ALL_GATHER; }
+static inline bool prim_is_collective(Prim prim) { return prim >= PRIM_ALL_REDUCE && prim <= PRIM_COLLECTIVE_PERMUTE; }
 static inline bool prim_is_linalg(Prim prim) { return prim >= PRIM_CHOLESKY && prim <= PRIM_EIG; }
 static inline bool prim_uses_queue(Prim prim) { return prim >= PRIM_INFEED && prim <= PRIM_RECV; }
 /* Whether it is commutative and, up to rounding, associative. */
@@ -111,6 +111,9 @@ typedef enum { SOLVE_PLAIN, SOLVE_TRANSPOSED, SOLVE_ADJOINT } SolveTranspose;
  * all_reduce         N operands of one type; region (two scalars). `groups` lists the replicas in groups of
  *                    `group_size`. If it is empty, all form one group, of `group_size` unless that is 0.
  * all_gather         likewise, but `group_size` is never 0
+ * all_to_all         likewise. It cuts along `split_axis` and joins along `axis`.
+ * collective_broadcast  the first of each group sends; `groups` may leave out replicas, which get zeros
+ * collective_permute each of `sources` sends to its counterpart in `targets`; the other replicas get zeros
  * infeed, outfeed    `hook` runs them on the feed `name`, and an infeed gives `result_shapes`. No tokens.
  * send, recv         likewise, on a `channel` */
 struct Op {
@@ -120,7 +123,7 @@ struct Op {
         tn_ints dims; /* reshape, dynamic_slice */
         tn_ints axes; /* transpose, reverse, reduce */
         int64_t axis; /* concatenate, sort */
-        int64_t weak, lower, k, constant_count, channel, perturbed, pivoted, columns, adjoint;
+        int64_t weak, lower, k, constant_count, channel, perturbed, pivoted, columns, adjoint, cost_estimate_ns;
         struct {
             int64_t exponent_bits, mantissa_bits;
         } precision;
@@ -170,8 +173,11 @@ struct Op {
         IntegerRange range;
         struct Collective {
             tn_ints groups;
-            int64_t group_size, axis;
+            int64_t group_size, axis, split_axis;
         } collective;
+        struct {
+            tn_ints sources, targets;
+        } permute;
     };
     int region_count, result_shape_count;
     Graph *const *regions;

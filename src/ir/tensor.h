@@ -20,6 +20,8 @@ struct Storage {
     Object object;
     /* Set where the memory is off the host: copies all `bytes` of it to `host`. */
     bool (*download)(Storage *self, void *host, size_t bytes);
+    /* Set where a device may still be making the elements: waits until it has. */
+    bool (*wait)(Storage *self);
 };
 
 typedef struct Tensor {

@@ -3,6 +3,7 @@
  * jitted for the interpreter, which remembers the trace and passes tensors on without copying them. */
 #include <inttypes.h>
 
+#include "backend/xla/xla.h"
 #include "base/device.h"
 #include "base/pool.h"
 #include "comm/queue.h"
@@ -22,6 +23,7 @@
 
 typedef struct {
     int count;
+    bool are_shared;
     int at[TN_MAX_DEVICES]; /* DEVICE_NONE until they are chosen */
 } Devices;
 
@@ -132,13 +134,16 @@ static bool choose_devices(const Runner *runner, Devices *devices) {
     if (devices->at[0] != DEVICE_NONE) return true;
     int current = runner_device_scope(runner);
     if (current == DEVICE_NONE) current = device_current();
-    for (int i = 0; current != DEVICE_UNKNOWN && i < devices->count; i++) {
-        devices->at[i] = device_find(phrase_of("%s:%d", device_is_remote(current) ? "xla" : "cpu", i).text);
+    if (current == DEVICE_UNKNOWN) return false;
+    bool is_remote = device_is_remote(current);
+    int period = !devices->are_shared ? devices->count : is_remote ? xla_devices()->count : pool_shares();
+    for (int i = 0; i < devices->count; i++) {
+        devices->at[i] = device_find(phrase_of("%s:%d", is_remote ? "xla" : "cpu", i % period).text);
         if (devices->at[i] != DEVICE_UNKNOWN) continue;
         failure_prefix(OPERATION ": %d replicas need as many devices (see tn_set_cpu_devices)", devices->count);
         return false;
     }
-    return current != DEVICE_UNKNOWN;
+    return true;
 }
 
 static tn_value part_for(tn_value x, int64_t axis, int replica) {
@@ -246,6 +251,7 @@ static bool keep_options(Replicated *self, const tn_replicate_options *given) {
         return fail_argument(OPERATION ": the count of replicas is %d, but must be from 1 to %d", options.count,
                              TN_MAX_DEVICES);
     self->devices.count = options.count;
+    self->devices.are_shared = options.share_devices;
     for (int i = 0; options.devices && i < options.count; i++)
         if ((self->devices.at[i] = device_find(options.devices[i] ? options.devices[i] : "")) == DEVICE_UNKNOWN)
             return false;

@@ -23,6 +23,20 @@ bool trace_push(Trace *trace) {
 
 void trace_pop(Trace *trace) { context.innermost = trace->parent; }
 
+void trace_unlink(Trace *trace) {
+    for (Trace **link = &context.innermost; *link; link = &(*link)->parent) {
+        if (*link != trace) continue;
+        *link = trace->parent;
+        return;
+    }
+}
+
+void trace_link(Trace *trace) {
+    trace->parent = context.innermost;
+    trace->depth = trace->parent ? trace->parent->depth + 1 : 1;
+    context.innermost = trace;
+}
+
 Trace *trace_innermost(void) { return context.innermost; }
 
 Trace *trace_switch(Trace *trace) {
@@ -82,7 +96,8 @@ bool array_check_usable(const char *operation, const Array *array) {
                              SHAPE_TEXT(&array->shape));
     return fail(TN_ERROR_TRACE,
                 "%s: this %s is a traced value that has leaked out of its trace (a jitted, differentiated or batched "
-                "callback, or a builder). Return it from the callback instead of storing it through a pointer",
+                "callback, or a builder that is closed or set aside). Return it from the callback instead of storing "
+                "it through a pointer",
                 operation, SHAPE_TEXT(&array->shape));
 }
 

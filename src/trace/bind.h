@@ -51,6 +51,9 @@ struct Trace {
 bool trace_push(Trace *trace);
 /* Makes the trace's parent the innermost one again. */
 void trace_pop(Trace *trace);
+/* Takes an open trace out of the stack, wherever it is; and puts one back, as the innermost. */
+void trace_unlink(Trace *trace);
+void trace_link(Trace *trace);
 Trace *trace_innermost(void);
 /* Makes an open trace, or NULL, the innermost one for a while. Returns the one that was. */
 Trace *trace_switch(Trace *trace);

@@ -73,6 +73,10 @@ tn_value stage_parameter(Stage *stage, const Shape *shape) {
 
 void stage_abandon(Stage *stage) {
     trace_pop(&stage->trace);
+    stage_free(stage);
+}
+
+void stage_free(Stage *stage) {
     for (int i = 0; i < stage->imports.count; i++) release(stage->imports.at[i].array);
     memory_free(stage->imports.at);
     memory_free(stage->parameters.at);

@@ -43,6 +43,8 @@ Tracer *stage_tracer(Stage *stage, Var *var);
 Staged *stage_end(Stage *stage, tn_value results);
 /* Closes the trace and discards it. */
 void stage_abandon(Stage *stage);
+/* Discards one that is no longer on the stack of traces. */
+void stage_free(Stage *stage);
 /* A new reference to the value of one of the stage's variables. Fails if that depends on an effect, or on a parameter
  * past the `known_count` first, whose values are given. With `result` NULL it only tells whether it would succeed. */
 bool stage_evaluate(Stage *stage, const Var *var, int known_count, Tensor *const *known, Tensor **result);

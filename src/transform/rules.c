@@ -49,6 +49,9 @@ static const Rules *const table[PRIM_COUNT] = {
     [PRIM_HOST_CALL] = &host_call_rules,
     [PRIM_ALL_REDUCE] = &all_reduce_rules,
     [PRIM_ALL_GATHER] = &all_gather_rules,
+    [PRIM_ALL_TO_ALL] = &all_to_all_rules,
+    [PRIM_COLLECTIVE_BROADCAST] = &collective_broadcast_rules,
+    [PRIM_COLLECTIVE_PERMUTE] = &collective_permute_rules,
     [PRIM_OUTFEED] = &host_call_rules,
     [PRIM_SEND] = &host_call_rules,
 };

@@ -40,7 +40,8 @@ extern const Rules reduce_window_rules, select_and_scatter_rules;
 /* rules_call.c */
 extern const Rules call_rules, barrier_rules, host_call_rules, random_seed_rules, check_range_rules;
 /* rules_collective.c */
-extern const Rules all_reduce_rules, all_gather_rules;
+extern const Rules all_reduce_rules, all_gather_rules, all_to_all_rules, collective_broadcast_rules,
+    collective_permute_rules;
 /* rules_case.c, rules_scan.c, rules_while.c and rules_custom.c */
 extern const Rules case_rules, scan_rules, while_rules, custom_rules;
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "op/function/graph_function.h"
-#include "support/callbacks.h"
+#include "support/plugin.h"
 
 static tn_value scalar_parameter(tn_builder builder, int number) {
     return tn_builder_parameter(builder, number, NULL, tn_spec(TN_F32, TN_DIMS()));
@@ -235,7 +235,6 @@ TEST(refusals) {
     assert_refused(scalar_parameter(builder, 0), "already declared");
     assert_refused(scalar_parameter(builder, -1), "negative");
     tn_builder_open("inside");
-    assert_refused(tn_builder_build(builder, tn_int(1)).handle, "finish that first");
     tn_builder_discard(builder);
     assert_refused(tn_builder_open(NULL).handle, "NULL");
     assert_refused(scalar_parameter((tn_builder){tn_int(1)}, 0), "expected a builder");
@@ -251,9 +250,146 @@ TEST(a_result_is_described_without_being_computed) {
     assert_refused(tn_eval_shape(FN(describe_rows), tn_spec(TN_F32, TN_DIMS(3))), "has no axis 1");
 }
 
+/* The state doubles until it reaches the parent's limit. */
+static tn_function build_loop_in_turns(bool condition_first) {
+    tn_builder main = tn_builder_open("main");
+    tn_builder condition = tn_builder_open_sub(main, "condition"), body = tn_builder_open_sub(main, "body");
+    tn_value tested = scalar_parameter(condition, 0), doubled = tn_mul(scalar_parameter(body, 0), tn_scalar(2));
+    tn_builder_resume(main);
+    tn_value limit = tn_mul(scalar_parameter(main, 0), tn_scalar(10));
+    tn_builder_resume(condition);
+    tn_value goes_on = tn_lt(tested, limit);
+    tn_builder_resume(body);
+    doubled = tn_add(doubled, tn_scalar(1));
+    tn_function test = condition_first ? tn_builder_build(condition, goes_on) : (tn_function){{0}};
+    tn_function step = tn_builder_build(body, tn_sub(doubled, tn_scalar(1)));
+    if (!condition_first) test = tn_builder_build(condition, goes_on);
+    return tn_builder_build(main, tn_while(test, step, F32S(TN_DIMS(), 1)));
+}
+
+static void assert_on_each_back_end(tn_function function, tn_value args, tn_value expected) {
+    assert_function_in_every_mode(function, args, expected, 0);
+    if (plugin_is_at_hand()) assert_value(tn_call(jit_for_xla(function), args), expected, 0);
+}
+
+TEST(builders_take_turns_and_finish_in_any_order) {
+    for (int order = 0; order < 2; order++)
+        assert_on_each_back_end(build_loop_in_turns(order), F32S(TN_DIMS(), 10), F32S(TN_DIMS(), 128));
+    assert_eager_again();
+}
+
+TEST(a_builder_that_is_set_aside_records_nothing) {
+    tn_builder first = tn_builder_open("first");
+    tn_value x = scalar_parameter(first, 0);
+    assert_int_equal(tn_builder_set_aside(first), TN_OK);
+    assert_eager_again();
+    assert_refused(tn_neg(x), "set aside");
+    tn_builder second = tn_builder_open("second");
+    tn_value y = tn_exp(scalar_parameter(second, 0));
+    tn_reshape(y, TN_DIMS(2));
+    tn_scope scope = tn_open();
+    assert_int_equal(tn_builder_resume(first), TN_OK);
+    x = tn_close_with(scope, tn_neg(x));
+    assert_refused(tn_neg(x), "set aside");
+    tn_function negate = tn_builder_build(first, x);
+    assert_refused(tn_builder_build(second, y).handle, "do not fit");
+    assert_on_each_back_end(negate, F32S(TN_DIMS(), 3), F32S(TN_DIMS(), -3));
+    assert_int_equal(tn_builder_resume(first), TN_ERROR_TRACE);
+}
+
+static tn_sharding current_sharding(void) {
+    tn_sharding sharding = {sizeof sharding};
+    assert_int_equal(tn_current_sharding(&sharding), TN_OK);
+    return sharding;
+}
+
+TEST(each_builder_has_its_own_sharding) {
+    tn_scope scope = tn_open();
+    tn_builder tiled = tn_builder_open("tiled");
+    tn_set_sharding(TN_OPTIONS(tn_sharding, TN_SHARDING_TILED, .tiles = TN_INTS(2, 1), .tile_devices = TN_INTS(1, 0)));
+    tn_builder_set_aside(tiled);
+    assert_int_equal(current_sharding().kind, TN_SHARDING_NONE);
+    tn_builder pinned = tn_builder_open("pinned");
+    tn_set_sharding(TN_OPTIONS(tn_sharding, TN_SHARDING_ONE_DEVICE, "cpu:1"));
+    tn_builder_resume(tiled);
+    tn_sharding found = current_sharding();
+    assert_int_equal(found.kind, TN_SHARDING_TILED);
+    assert_true(ints_equal(found.tiles, TN_INTS(2, 1)) && ints_equal(found.tile_devices, TN_INTS(1, 0)));
+    assert_string_equal(tn_current_device(), "cpu");
+    tn_builder_resume(pinned);
+    assert_int_equal(current_sharding().kind, TN_SHARDING_ONE_DEVICE);
+    assert_string_equal(current_sharding().device, "cpu:1");
+    tn_set_sharding(TN_OPTIONS(tn_sharding, TN_SHARDING_REPLICATED));
+    assert_int_equal(current_sharding().kind, TN_SHARDING_REPLICATED);
+    tn_close(scope);
+    assert_int_equal(current_sharding().kind, TN_SHARDING_NONE);
+    assert_eager_again();
+}
+
+CALLBACK(move_outer_builder) {
+    assert_int_equal(tn_builder_set_aside(*(tn_builder *)data), TN_ERROR_TRACE);
+    assert_refused(tn_builder_build(*(tn_builder *)data, args).handle, "finish that first");
+    return args;
+}
+
+TEST(a_builder_stays_put_around_a_traced_callback) {
+    tn_builder builder = tn_builder_open("outer");
+    assert_int_equal(tn_check(tn_named_call("inner", tn_fn(move_outer_builder, &builder), tn_int(1))), TN_OK);
+    tn_builder_discard(builder);
+    assert_eager_again();
+}
+
+static tn_function build_conditional(bool by_index) {
+    tn_builder sum = tn_builder_open("sum");
+    tn_value vector = tn_builder_parameter(sum, 0, NULL, tn_spec(TN_I32, TN_DIMS(3)));
+    tn_function of_vector = tn_builder_build(sum, tn_convert(tn_sum(vector, TN_ALL_AXES), TN_F32));
+    tn_builder product = tn_builder_open("product");
+    tn_function of_pair = tn_builder_build(product, tn_mul(scalar_parameter(product, 0), scalar_parameter(product, 1)));
+    tn_builder main = tn_builder_open("main");
+    tn_value x = scalar_parameter(main, 0), operands[] = {I32S(TN_DIMS(3), 1, 2, 4), TN_LIST(x, x)};
+    if (!by_index)
+        return tn_builder_build(main, tn_conditional(tn_lt(x, tn_int(1)), operands[0], of_vector, operands[1], of_pair));
+    return tn_builder_build(main, tn_indexed_conditional(tn_convert(x, TN_I64), 2, (tn_function[]){of_vector, of_pair}, operands));
+}
+
+TEST(each_branch_takes_its_own_operand) {
+    for (int by_index = 0; by_index < 2; by_index++) {
+        tn_function choice = build_conditional(by_index);
+        assert_on_each_back_end(choice, F32S(TN_DIMS(), 0.5f), F32S(TN_DIMS(), 7));
+        assert_on_each_back_end(choice, F32S(TN_DIMS(), 5), F32S(TN_DIMS(), 25));
+        assert_on_each_back_end(tn_grad(choice), F32S(TN_DIMS(), 5), F32S(TN_DIMS(), 10));
+    }
+    tn_function branches[] = {build_conditional(false), build_affine()};
+    tn_dispatch_options both = {sizeof both, 2, branches};
+    assert_refused(tn_dispatch_with("conditional", TN_LIST(tn_bool(true), tn_scalar(3), tn_scalar(3)), tn_none(), &both), "\"affine\"");
+    branches[1] = branches[0];
+    assert_value(tn_dispatch_with("conditional", TN_LIST(tn_bool(true), tn_scalar(3), tn_scalar(4)), tn_none(), &both),
+                 TN_LIST(F32S(TN_DIMS(), 9)), 0);
+}
+
+CALLBACK(halve_first) { return tn_div(tn_at(tn_leaves(args), 0), tn_scalar(2)); }
+
+TEST(a_host_computation_carries_its_cost_estimate) {
+    tn_register_host_callback("halve", FN(halve_first));
+    tn_builder builder = tn_builder_open("costly");
+    tn_value x = scalar_parameter(builder, 0);
+    tn_function costly = tn_builder_build(builder, tn_neg(tn_host_compute_with("halve", x, x, TN_OPTIONS(tn_host_compute_options, 5000000000))));
+    assert_on_each_back_end(costly, F32S(TN_DIMS(), 3), F32S(TN_DIMS(), -1.5f));
+    tn_function read = tn_stablehlo_parse(tn_static_text_of(tn_stablehlo_text(costly, tn_spec(TN_F32, TN_DIMS()))));
+    assert_non_null(strstr(tn_static_text_of(tn_computation_text(read)), "\"halve\" cost_estimate_ns=5000000000"));
+    assert_refused(tn_host_compute_with("halve", TN_LIST(), TN_LIST(), TN_OPTIONS(tn_host_compute_options, -1)), "negative");
+    tn_unregister("halve");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_result_is_described_without_being_computed),
+        cmocka_unit_test(builders_take_turns_and_finish_in_any_order),
+cmocka_unit_test(a_builder_that_is_set_aside_records_nothing),
+cmocka_unit_test(each_builder_has_its_own_sharding),
+cmocka_unit_test(a_builder_stays_put_around_a_traced_callback),
+cmocka_unit_test(each_branch_takes_its_own_operand),
+cmocka_unit_test(a_host_computation_carries_its_cost_estimate),
+cmocka_unit_test(a_result_is_described_without_being_computed),
         cmocka_unit_test(a_fatal_builder_aborts_at_once),
         cmocka_unit_test(numbered_and_named_parameters),
         cmocka_unit_test(shapes_while_building),

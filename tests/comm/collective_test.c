@@ -421,9 +421,84 @@ TEST(bad_requests_are_refused) {
     assert_refused(tn_all_reduce(binary_function(tn_lt), x), "the reducer's result");
 }
 
+CALLBACK(trade_parts) {
+    return TN_LIST(tn_all_to_all(args, 0, 1), tn_all_to_all(args, -1, 0), tn_all_to_all(args, 1, 1),
+                   tn_all_to_all(tn_zeros(TN_U8, TN_DIMS(2, 0)), 0, 1));
+}
+
+/* The first two are the example of StableHLO's specification, and its transpose. */
+TEST(all_to_all_cuts_along_one_axis_and_joins_along_another) {
+    tn_value args = TN_LIST(I32S(TN_DIMS(2, 4), 1, 2, 3, 4, 5, 6, 7, 8), I32S(TN_DIMS(2, 4), 9, 10, 11, 12, 13, 14, 15, 16));
+    tn_value empty = tn_zeros(TN_U8, TN_DIMS(1, 0));
+    assert_replicas_give(FN(trade_parts), args,
+        TN_LIST(TN_LIST(I32S(TN_DIMS(1, 8), 1, 2, 3, 4, 9, 10, 11, 12), I32S(TN_DIMS(4, 2), 1, 2, 5, 6, 9, 10, 13, 14),
+                        I32S(TN_DIMS(2, 4), 1, 2, 9, 10, 5, 6, 13, 14), empty),
+                TN_LIST(I32S(TN_DIMS(1, 8), 5, 6, 7, 8, 13, 14, 15, 16), I32S(TN_DIMS(4, 2), 3, 4, 7, 8, 11, 12, 15, 16),
+                        I32S(TN_DIMS(2, 4), 3, 4, 11, 12, 7, 8, 15, 16), empty)));
+}
+
+#define PAIR_OF_TWO_AND_ONE TN_OPTIONS(tn_collective_options, .groups = TN_INTS(2, 1))
+
+CALLBACK(pass_around) {
+    tn_value parts = tn_all_to_all_with(tn_mul(args, F32S(TN_DIMS(2), 1, 10)), 0, 0, CROSSED);
+    tn_value passed[] = {tn_collective_permute(args, TN_INTS(0, 1, 3), TN_INTS(1, 2, 3)),
+                         tn_collective_broadcast(args, NULL), tn_collective_broadcast(args, CROSSED),
+                         tn_collective_broadcast(args, PAIR_OF_TWO_AND_ONE), parts};
+    return tn_concatenate(tn_list(5, passed), 0);
+}
+
+static tn_value passed_around(void) {
+    return TN_LIST(F32S(TN_DIMS(6), 0, 1, 8, 0, 80, 10), F32S(TN_DIMS(6), 1, 1, 2, 4, 2, 4),
+                   F32S(TN_DIMS(6), 2, 1, 2, 4, 20, 40), F32S(TN_DIMS(6), 8, 1, 8, 0, 8, 1));
+}
+
+CALLBACK(pass_through_text) { return tn_at(tn_call(*(tn_function *)data, args), 0); }
+
+TEST(replicas_that_nobody_sends_to_get_zeros) {
+    assert_replicas_give(FN(pass_around), powers_of_two(), passed_around());
+    tn_function read = through_text(FN(pass_around));
+    assert_replicas_give(tn_fn(pass_through_text, &read), powers_of_two(), passed_around());
+}
+
+/* Replica r weighs what reaches it with 10^r. */
+CALLBACK(weighted_passes) {
+    tn_value weight = tn_take(F32S(TN_DIMS(4), 1, 10, 100, 1000), tn_replica_id(), 0);
+    return tn_sum(tn_mul(tn_mul(pass_around(ARG(0), NULL), weight), ARG(1)), TN_ALL_AXES);
+}
+
+CALLBACK(pass_slopes) {
+    tn_function each = tn_vmap_with(tn_grad(FN(weighted_passes)), TN_OPTIONS(tn_vmap_options, .in_axes = TN_AXES(TN_NOT_MAPPED, 0)));
+    return tn_reshape(tn_call(each, TN_LIST(args, tn_eye(TN_F32, 6, 6))), TN_DIMS(6));
+}
+
+TEST(cotangents_go_back_to_the_senders) {
+    assert_replicas_give(FN(pass_slopes), powers_of_two(),
+                         TN_LIST(F32S(TN_DIMS(6), 10, 1111, 0, 0, 0, 1010), F32S(TN_DIMS(6), 100, 0, 110, 0, 1010, 0),
+                                 F32S(TN_DIMS(6), 0, 0, 0, 110, 0, 1010), F32S(TN_DIMS(6), 1000, 0, 1001, 0, 1010, 0)));
+}
+
+CALLBACK(pass_to_own_choice) {
+    return tn_collective_permute(args, TN_INTS(0), TN_INTS((int64_t)tn_item(tn_replica_id())));
+}
+
+TEST(bad_pairs_and_parts_are_refused) {
+    tn_value x = F32S(TN_DIMS(3), 1, 2, 3);
+    assert_refused(tn_collective_permute(x, TN_INTS(0, 0), TN_INTS(0, 1)), "none twice");
+    assert_refused(tn_collective_permute(x, TN_INTS(0), TN_INTS(0, 1)), "1 sources for 2 targets");
+    assert_refused(tn_collective_permute(x, TN_INTS(0), TN_INTS(1)), "no replica 1 among 1");
+    assert_refused(tn_collective_broadcast(x, PAIR_OF_TWO_AND_ONE), "no replica 2 among 1");
+    assert_refused(tn_all_to_all_with(x, 0, 0, CROSSED), "does not divide among 2");
+    assert_refused(tn_all_to_all(x, 1, 0), "no axis 1");
+    assert_refused(results_of(FN(pass_to_own_choice), TN_LIST(x, x)), "collective_permute of f32[3] [0] to [1]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(one_replica_keeps_its_own_values),
+        cmocka_unit_test(all_to_all_cuts_along_one_axis_and_joins_along_another),
+cmocka_unit_test(replicas_that_nobody_sends_to_get_zeros),
+cmocka_unit_test(cotangents_go_back_to_the_senders),
+cmocka_unit_test(bad_pairs_and_parts_are_refused),
+cmocka_unit_test(one_replica_keeps_its_own_values),
         cmocka_unit_test(a_jitted_function_is_traced_for_each_count),
         cmocka_unit_test(members_of_every_kind_are_summed),
         cmocka_unit_test(sums_have_the_bits_of_adding_in_order_whatever_their_size),

@@ -28,6 +28,19 @@ static void compute(void) {
     report("digits", tn_matmul(ids, tn_tensor(TN_I32, TN_DIMS(3), (const int32_t[]){1, 10, 100})));
 }
 
+/* The program is read before the thread joins, and each rank runs it as one device of its mesh. */
+static int run_shard_map(const char *path) {
+    tn_function program = tn_jit(tn_stablehlo_load(path), NULL);
+    if (tn_mpi_join() != TN_OK) return 1;
+    tn_value counting = tn_arange(TN_I32, 0, 8, 1);
+    tn_value moved = tn_at(tn_call(program, tn_reshape(counting, TN_DIMS(4, 2))), 0);
+    report("weighted", tn_matmul(tn_reshape(moved, TN_DIMS(8)), counting));
+    /* Each rank gives its own part of the operand, so this shows that the four worked as one. */
+    tn_value ranks = tn_add(tn_zeros(TN_I32, TN_DIMS(4, 2)), tn_replica_id());
+    report("together", tn_sum(tn_at(tn_call(program, ranks), 1), TN_ALL_AXES));
+    return 0;
+}
+
 /* Ranks 0 and 2 form one communicator, and rank 1 another. */
 static int use_own_communicator(void) {
     int rank;
@@ -83,6 +96,7 @@ static int use_threads(int level) {
 
 int main(int count, char **arguments) {
     if (count < 2) return use_own_communicator();
+    if (strcmp(arguments[1], "shard_map") == 0) return run_shard_map(arguments[2]);
     if (strcmp(arguments[1], "fork") == 0) return fork_children();
     if (strcmp(arguments[1], "funneled") == 0) return use_threads(MPI_THREAD_FUNNELED);
     if (strcmp(arguments[1], "serialized") == 0) return use_threads(MPI_THREAD_SERIALIZED);

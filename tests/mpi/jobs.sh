@@ -10,6 +10,10 @@ says 3 "wrong 0"
 says 3 "digits 210"
 says 3 "replica 0 is at all_reduce of f32\[4\] with add, but replica 2 is at all_reduce of f32\[5\] with add"
 
+output=$(ranks 4 "$1" shard_map "$(dirname "$0")/../comm/shard_map.mlir")
+says 4 "weighted 626"
+says 4 "together 20"
+
 output=$(ranks 3 "$1" exit)
 says 2 "but replica 1 has ended"
 

@@ -58,7 +58,7 @@ TEST(host_callbacks) {
     assert_in_every_mode(computes_on_host, &scalar, TN_LIST(three, tn_scalar(-5)), F64S(TN_DIMS(), 0), 0);
     assert_refused(computes_on_host(TN_LIST(three, three), &vector), "\"larger\": got f64[], but it must be f64[2]");
     assert_true(host_is_registered("larger"));
-    assert_value(op_host_call("larger", 2, (tn_value[]){three, tn_int(0)}, 1, &(Shape){.dtype = TN_F64}),
+    assert_value(op_host_call("larger", 2, (tn_value[]){three, tn_int(0)}, 1, &(Shape){.dtype = TN_F64}, 0),
                  TN_LIST(three), 0);
     tn_unregister("larger");
     assert_false(host_is_registered("larger"));

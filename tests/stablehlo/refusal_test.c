@@ -62,7 +62,6 @@ TEST(what_is_not_supported_is_named) {
         {"%r = stablehlo.convert %x : tensor<2xf4E2M1FN>", "the element type f4E2M1FN is not supported"},
         {"%r = stablehlo.custom_call @cusolver_gesvdj_ffi(%x) : (tensor<2xf32>) -> tensor<2xf32>",
          "`cusolver_gesvdj_ffi` is unknown; register"},
-        {"%r = \"stablehlo.all_to_all\"(%x) : (tensor<2xf32>) -> tensor<2xf32>", "export the function for one device"},
         {"%r = stablehlo.frobnicate %x : tensor<2xf32>", "stablehlo.frobnicate: Tenon does not know this operation"},
         {"%r = stablehlo.constant dense_resource<__elided__> : tensor<2xf32>", "elided"},
         {"%s = stablehlo.bitcast_convert %x : (tensor<2xf32>) -> tensor<f64> %b = stablehlo.convert %s : tensor<i1>\n"

@@ -165,11 +165,6 @@ static tn_value refuse_unknown(const Site *site) {
         advice = "this version of the operation is not read; serialise the module for StableHLO 1.27 or older";
     else if (span_strip(&name, "vhlo.") || span_strip(&name, "mhlo."))
         advice = "only the stablehlo and chlo dialects are read; print the module with mlir_module() or as_text()";
-    else if (span_strip(&name, "stablehlo.collective_") ||
-             span_choice(name, "stablehlo.all_to_all sdy.manual_computation") >= 0)
-        advice =
-            "of the operations between devices, only all_reduce, all_gather, reduce_scatter, send and recv are read; "
-            "export the function for one device";
     return site_refuse(site, TN_ERROR_UNSUPPORTED, "%s", advice);
 }
 

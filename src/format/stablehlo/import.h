@@ -40,7 +40,7 @@ typedef struct {
 } ImportRow;
 /* Each ends with a row that has no name. */
 extern const ImportRow tensor_rows[], contraction_rows[], region_rows[], collective_rows[];
-ImportRule import_custom_call, import_python_callback, import_call, import_composite;
+ImportRule import_custom_call, import_python_callback, import_call, import_composite, import_manual_computation;
 /* For the target of a custom call. The second takes the call's options for the site's attributes. */
 bool is_lapack_call(const Site *site, Span target);
 tn_value import_lapack_call(const Site *site, Span target);

@@ -22,7 +22,8 @@ static tn_value import_registered(const Site *site, const char *name) {
     int count;
     const Shape **shapes = definition_shapes(site->operation->results, &count);
     if (!shapes) return value_failed();
-    return op_host_call(name, site->count, site->operands, count, count ? shapes[0] : NULL);
+    return op_host_call(name, site->count, site->operands, count, count ? shapes[0] : NULL,
+                        site_integer(site, "tenon.cost_estimate_ns", 0));
 }
 
 /* The current note has the sharding. */

@@ -157,11 +157,6 @@ static tn_value import_dimension_size(const Site *site) {
     return op_integer(TN_I32, dims.at[axis]);
 }
 
-static tn_value import_first_device(const Site *site) {
-    (void)site;
-    return op_integer(TN_U32, 0);
-}
-
 static tn_value import_nothing(const Site *site) { return tn_list(0, site->operands); }
 
 static tn_value import_square(const Site *site) { return tn_square(site->operands[0]); }
@@ -244,7 +239,6 @@ const ImportRow tensor_rows[] = {
     {"tuple", site_operand_list, ANY_COUNT},
     {"get_tuple_element", import_tuple_element, ANY_COUNT},
     {"get_dimension_size", import_dimension_size, 1},
-    {"partition_id", import_first_device, 0},
     {"create_token", import_nothing, 0},
     {"after_all", import_nothing, 0},
     {"sharding_constraint", site_operand_list, 1},

@@ -1,5 +1,5 @@
 /* Parses a module into its syntax tree. The pretty forms are regular enough for one grammar: operands, punctuation and
- * attributes in any order, then the types. Only reduce and while need more. */
+ * attributes in any order, then the types. Only reduce, while and manual_computation need more. */
 #include "format/stablehlo/syntax.h"
 
 /* What a name such as %3 stands for while its region is open: one value, or the several that %3#0 and on pick from. */
@@ -110,9 +110,7 @@ static void parse_parameters(Parser *parser, Declared *parameters) {
     for (int i = 0; scan_next_item(&parser->scanner, i, ")"); i++) parse_parameter(parser, parameters);
 }
 
-static bool is_return(Span name) {
-    return span_is(name, "stablehlo.return") || span_is(name, "return") || span_is(name, "func.return");
-}
+static bool is_return(Span name) { return span_choice(name, "stablehlo.return return func.return sdy.return") >= 0; }
 
 static Operation *parse_operation(Parser *parser);
 
@@ -286,6 +284,24 @@ static void parse_while(Parser *parser, Operation *operation, const Declared *re
     }
 }
 
+/* (operands) in_shardings=[...] out_shardings=[...] manual_axes={...} (parameters) {...} {attributes} : signature */
+static void parse_manual_computation(Parser *parser, Operation *operation, const Declared *results) {
+    Scanner *scanner = &parser->scanner;
+    scan_expect(scanner, "(");
+    for (int i = 0; scan_next_item(scanner, i, ")"); i++) parse_operand(parser);
+    take_operands(parser, operation, 1);
+    while (scan_peek(scanner) != '(' && !scanner->source->failed) {
+        Span name = scan_name(scanner);
+        if (scan_expect(scanner, "=")) attribute_add(scanner->source, &operation->attributes, name, scanner->at);
+        scan_skip_term(scanner);
+    }
+    Declared parameters = {0};
+    parse_parameters(parser, &parameters);
+    add_region(parser, operation, &(Region *){NULL}, parameters);
+    if (scan_peek(scanner) == '{') scan_attributes(scanner, &operation->attributes);
+    if (scan_expect(scanner, ":")) parse_signature(parser, operation, results);
+}
+
 static Declared parse_result_names(Parser *parser) {
     Scanner *scanner = &parser->scanner;
     Declared results = {0};
@@ -318,6 +334,7 @@ static Operation *parse_operation(Parser *parser) {
     if (!operation->name.length) scan_unexpected(scanner, "an operation");
     else if (is_generic) parse_generic(parser, operation, &results);
     else if (span_is(operation->name, "stablehlo.while")) parse_while(parser, operation, &results);
+    else if (span_is(operation->name, "sdy.manual_computation")) parse_manual_computation(parser, operation, &results);
     else if (!is_bare(parser, operation->name)) parse_pretty(parser, operation, &results);
     if (results.first && !results.first->type) refuse(parser, operation->name.at, "these results have no types");
     operation->location = parse_location(scanner);
@@ -405,6 +422,25 @@ static void parse_resources(Scanner *scanner, const char *closer, int depth) {
     }
 }
 
+static void parse_pretty_mesh(Parser *parser) {
+    Scanner *scanner = &parser->scanner;
+    Span name = scan_sigil_name(scanner, "@");
+    if (scan_expect(scanner, "=")) symbols_set(scanner->source, &parser->module->meshes, name, (void *)scanner->at);
+    scan_skip_term(scanner);
+    if (scan_peek(scanner) == '{') scan_skip_brackets(scanner);
+    parse_location(scanner);
+}
+
+static void parse_generic_mesh(Parser *parser, const char *start) {
+    Source *source = parser->scanner.source;
+    Operation operation = {.name = {start, strlen("sdy.mesh")}};
+    parse_generic(parser, &operation, &(Declared){0});
+    parse_location(&parser->scanner);
+    symbols_set(source, &parser->module->meshes,
+                attribute_word(attribute_find(source, operation.attributes, "sym_name")),
+                (void *)attribute_find(source, operation.attributes, "mesh").at);
+}
+
 static void parse_items(Parser *parser);
 
 static void parse_module_body(Parser *parser) {
@@ -442,7 +478,8 @@ static void parse_items(Parser *parser) {
         else if (scan_accept(scanner, "\"func.func\"")) parse_generic_function(parser, start + 1);
         else if (scan_accept(scanner, "module") || scan_accept(scanner, "builtin.module")) parse_pretty_module(parser);
         else if (scan_accept(scanner, "\"builtin.module\"")) parse_generic_module(parser);
-        else if (scan_accept(scanner, "sdy.mesh") || scan_accept(scanner, "\"sdy.mesh\"")) skip_line(scanner);
+        else if (scan_accept(scanner, "sdy.mesh")) parse_pretty_mesh(parser);
+        else if (scan_accept(scanner, "\"sdy.mesh\"")) parse_generic_mesh(parser, start + 1);
         else if (scan_accept(scanner, "{-#")) parse_resources(scanner, "#-}", 0);
         else if (scan_accept(scanner, "HloModule"))
             source_fail(scanner->source, start, TN_ERROR_UNSUPPORTED,
@@ -469,6 +506,7 @@ void module_free(Module *module) {
     memory_free(module->source.blobs.at);
     symbols_free(&module->functions);
     symbols_free(&module->aliases);
+    symbols_free(&module->meshes);
     symbols_free(&module->source.resources);
     arena_free(&module->source.arena);
 }

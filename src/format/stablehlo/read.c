@@ -76,7 +76,7 @@ static tn_function read_program(Span bytes, const tn_stablehlo_options *options)
         if (graph && exported.source && span_is(entry, "main")) graph = exported_graph(&exported, graph);
     }
     if (!graph) failure_restore(&source->failure);
-    tn_function function = function_from_graph(graph);
+    tn_function function = function_for_replicas(graph, module->mesh_size);
     if (takes_constants)
         function_advise(function, "the first parameters are constants that JAX left out of the text; pass them too, or "
                                   "print the program with jax.export");

@@ -79,6 +79,8 @@ typedef struct {
 typedef struct {
     Source source;
     Symbols functions, aliases;
+    Symbols meshes;         /* where the axes of each are in the text */
+    int mesh_size;          /* the importer's: how many devices its manual computations have, if there are any */
     int64_t location_bytes; /* read so far for notes */
 } Module;
 

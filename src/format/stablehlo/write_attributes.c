@@ -263,4 +263,6 @@ void write_attributes(Text *text, const Node *node) {
     Entries entries = {text, " <{"};
     add_attributes(&entries, node);
     if (entries.count) text_add(text, "}>");
+    if (node->op.prim == PRIM_HOST_CALL && node->op.cost_estimate_ns)
+        text_printf(text, " {tenon.cost_estimate_ns = %lld : i64}", (long long)node->op.cost_estimate_ns);
 }

@@ -16,10 +16,24 @@ static void write_groups(Text *text, const struct Collective *collective) {
     text_printf(text, "%s> : tensor<%" PRId64 "x%" PRId64 "xi64>", count ? "]]" : "", count ? count / size : 0, size);
 }
 
+static void write_pairs(Text *text, tn_ints sources, tn_ints targets) {
+    text_add(text, "source_target_pairs = dense<");
+    for (int i = 0; i < sources.count; i++)
+        text_printf(text, "%s[%" PRId64 ", %" PRId64 "]", i ? ", " : "[", sources.at[i], targets.at[i]);
+    text_printf(text, "%s> : tensor<%dx2xi64>", sources.count ? "]" : "", sources.count);
+}
+
 void write_collective_attributes(Text *text, const Op *op) {
     text_add(text, " <{");
     if (op->prim == PRIM_ALL_GATHER) text_printf(text, "all_gather_dim = %" PRId64 " : i64, ", op->collective.axis);
-    if (!prim_uses_queue(op->prim)) {
+    if (op->prim == PRIM_ALL_TO_ALL)
+        text_printf(text,
+                    "concat_dimension = %" PRId64 " : i64, split_count = %" PRId64 " : i64, split_dimension = %" PRId64
+                    " : i64, ",
+                    op->collective.axis, op->collective.group_size, op->collective.split_axis);
+    if (op->prim == PRIM_COLLECTIVE_PERMUTE) {
+        write_pairs(text, op->permute.sources, op->permute.targets);
+    } else if (!prim_uses_queue(op->prim)) {
         write_groups(text, &op->collective);
     } else if (queue_name_in(op).name) {
         text_printf(text, "%s_config = \"", prims[op->prim].name);

@@ -50,21 +50,72 @@ static tn_value bind_case(const char *operation, tn_value index, int count, cons
     return bind_control(&op, TN_LIST(index, constants, operands), like);
 }
 
+typedef struct {
+    tn_function function;
+    int position;
+} Branch;
+
+static tn_value call_on_own_operand(tn_value operands, void *data) {
+    const Branch *branch = data;
+    return tn_call(branch->function, tn_at(operands, branch->position));
+}
+
+/* Every region takes all of the operands, and uses its own. */
+static tn_value bind_case_of_each(const char *operation, tn_value index, int count, const tn_function *functions,
+                                  const tn_value *operands) {
+    Branch *branches = SCOPE_ARRAY(Branch, count);
+    tn_function *pickers = SCOPE_ARRAY(tn_function, count);
+    if (!branches || !pickers) return value_failed();
+    for (int i = 0; i < count; i++) {
+        if (!value_function(operation, functions[i])) return value_failed();
+        branches[i] = (Branch){functions[i], i};
+        pickers[i] = tn_fn(call_on_own_operand, &branches[i]);
+    }
+    return bind_case(operation, index, count, pickers, tn_list(count, operands));
+}
+
+static tn_value index_of_predicate(const char *operation, tn_value predicate) {
+    return check_scalar(operation, "predicate", predicate, CLASS_BOOL) ? op_convert(predicate, TN_I32) : value_failed();
+}
+
+static tn_value narrow_index(const char *operation, tn_value index, int count, const tn_function *branches) {
+    if (!check_scalar(operation, "index", index, CLASS_INTEGER)) return value_failed();
+    if (count < 1 || !branches) return argument_error("%s: needs at least one branch", operation);
+    /* Narrowing alone could wrap an index back into range. */
+    if (dtypes[shape_of(index)->dtype].bytes == 8)
+        index = op_binary(PRIM_MIN, op_convert(index, TN_U64), op_integer(TN_U64, count));
+    return op_convert(index, TN_I32);
+}
+
 tn_value tn_cond(tn_value predicate, tn_function on_true, tn_function on_false, tn_value operands) {
-    if (!check_scalar("tn_cond", "predicate", predicate, CLASS_BOOL)) return value_failed();
     tn_scope scope = tn_open();
+    tn_value index = index_of_predicate("tn_cond", predicate);
     tn_function branches[2] = {on_false, on_true};
-    return tn_close_with(scope, bind_case("tn_cond", op_convert(predicate, TN_I32), 2, branches, operands));
+    return tn_close_with(scope, value_object(index) ? bind_case("tn_cond", index, 2, branches, operands) : index);
 }
 
 tn_value tn_switch(tn_value index, int count, const tn_function *branches, tn_value operands) {
-    if (!check_scalar("tn_switch", "index", index, CLASS_INTEGER)) return value_failed();
-    if (count < 1 || !branches) return argument_error("tn_switch: needs at least one branch");
     tn_scope scope = tn_open();
-    /* Narrowing alone could wrap an index back into range. */
-    if (dtypes[((const Array *)value_peek(index))->shape.dtype].bytes == 8)
-        index = op_binary(PRIM_MIN, op_convert(index, TN_U64), op_integer(TN_U64, count));
-    return tn_close_with(scope, bind_case("tn_switch", op_convert(index, TN_I32), count, branches, operands));
+    index = narrow_index("tn_switch", index, count, branches);
+    return tn_close_with(scope, value_object(index) ? bind_case("tn_switch", index, count, branches, operands) : index);
+}
+
+tn_value tn_conditional(tn_value predicate, tn_value true_operand, tn_function on_true, tn_value false_operand,
+                        tn_function on_false) {
+    tn_scope scope = tn_open();
+    tn_value index = index_of_predicate("tn_conditional", predicate), operands[2] = {false_operand, true_operand};
+    tn_function branches[2] = {on_false, on_true};
+    return tn_close_with(scope, value_object(index) ? bind_case_of_each("tn_conditional", index, 2, branches, operands)
+                                                    : index);
+}
+
+tn_value tn_indexed_conditional(tn_value index, int count, const tn_function *branches, const tn_value *operands) {
+    static const char operation[] = "tn_indexed_conditional";
+    if (!operands) return argument_error("%s: the operands are NULL", operation);
+    tn_scope scope = tn_open();
+    index = narrow_index(operation, index, count, branches);
+    return tn_close_with(scope,
+                         value_object(index) ? bind_case_of_each(operation, index, count, branches, operands) : index);
 }
 
 /* Where a body has the state: it gets and gives it alone, as in a while; first in two lists of two, as in a scan; or

@@ -50,7 +50,7 @@ tn_value tn_replica_id(void) {
 
 typedef struct {
     const char *operation;
-    struct Collective groups;
+    Op op;                      /* of a reduction, only the groups */
     const tn_function *reducer; /* NULL for a sum */
 } Request;
 
@@ -61,11 +61,11 @@ static bool read_options(Request *request, const tn_collective_options *given, b
     if (options.groups.count > TN_MAX_RANK)
         return fail(TN_ERROR_UNSUPPORTED, "%s: groups can be listed for at most %d replicas", request->operation,
                     TN_MAX_RANK);
-    request->groups.groups = options.groups;
-    request->groups.group_size = options.group_size     ? options.group_size
-                                 : options.groups.count ? options.groups.count
-                                 : needs_size           ? tn_replica_count()
-                                                        : 0;
+    request->op.collective.groups = options.groups;
+    request->op.collective.group_size = options.group_size     ? options.group_size
+                                        : options.groups.count ? options.groups.count
+                                        : needs_size           ? tn_replica_count()
+                                                               : 0;
     return true;
 }
 
@@ -106,7 +106,7 @@ static bool reduce_one_type(const Request *request, Values leaves, int first, bo
     }
     Graph *region = request->reducer ? region_combining(REDUCER_RESULT, *request->reducer, operands[0])
                                      : op_binary_region(PRIM_ADD, shape->dtype);
-    Values results = values_of(request->operation, bind_all_reduce(request->groups, region, count, operands));
+    Values results = values_of(request->operation, bind_all_reduce(request->op.collective, region, count, operands));
     for (int i = 0; i < results.count; i++) leaves.at[places[i]] = results.at[i];
     return results.at != NULL;
 }
@@ -155,7 +155,7 @@ static tn_value widen_for_mean(const tn_value *leaf, void *unused) {
 
 static tn_value finish_mean(const tn_value *pair, void *request) {
     tn_value mean =
-        op_binary(PRIM_DIV, pair[0], op_full_like(pair[0], (double)((Request *)request)->groups.group_size));
+        op_binary(PRIM_DIV, pair[0], op_full_like(pair[0], (double)((Request *)request)->op.collective.group_size));
     if (shape_of(pair[0])->weak) return op_keep_weak(mean, pair[0]);
     return dtype_is(tn_dtype_of(pair[1]), CLASS_INEXACT) ? op_convert(mean, tn_dtype_of(pair[1])) : mean;
 }
@@ -170,22 +170,53 @@ tn_value tn_cross_replica_mean_with(tn_value value, const tn_collective_options 
 
 tn_value tn_cross_replica_mean(tn_value value) { return tn_cross_replica_mean_with(value, NULL); }
 
-static tn_value gather_leaf(const tn_value *leaf, void *data) {
+static bool resolve_axis(const char *operation, tn_value x, int64_t *axis) {
+    return (*axis = operand_axis(operation, x, (int)*axis)) >= 0;
+}
+
+static tn_value move_leaf(const tn_value *leaf, void *data) {
     const Request *request = data;
-    Op op = {.prim = PRIM_ALL_GATHER, .collective = request->groups};
-    op.collective.axis = operand_axis(request->operation, *leaf, (int)request->groups.axis);
-    return op.collective.axis < 0 ? value_failed() : op_keep_weak(BIND(&op, *leaf), *leaf);
+    Op op = request->op;
+    bool splits = op.prim == PRIM_ALL_TO_ALL, joins = splits || op.prim == PRIM_ALL_GATHER;
+    if ((splits && !resolve_axis(request->operation, *leaf, &op.collective.split_axis)) ||
+        (joins && !resolve_axis(request->operation, *leaf, &op.collective.axis)))
+        return value_failed();
+    return op_keep_weak(BIND(&op, *leaf), *leaf);
+}
+
+/* Binds a collective that moves elements, member by member. */
+static tn_value move_in_scope(Request request, tn_value value, const tn_collective_options *options) {
+    tn_scope scope = tn_open();
+    Prim prim = request.op.prim;
+    if (prim != PRIM_COLLECTIVE_PERMUTE && !read_options(&request, options, prim != PRIM_COLLECTIVE_BROADCAST))
+        return finish(scope, value_failed());
+    tn_value sorted = sorted_by_name(value), moved = tree_map(request.operation, 1, &sorted, move_leaf, &request);
+    return finish(scope, tree_align(request.operation, moved, value));
 }
 
 tn_value tn_all_gather_with(tn_value value, int axis, const tn_collective_options *options) {
-    Request request = {"tn_all_gather", {.axis = axis}};
-    tn_scope scope = tn_open();
-    if (!read_options(&request, options, true)) return finish(scope, value_failed());
-    tn_value sorted = sorted_by_name(value), gathered = tree_map(request.operation, 1, &sorted, gather_leaf, &request);
-    return finish(scope, tree_align(request.operation, gathered, value));
+    return move_in_scope((Request){"tn_all_gather", {PRIM_ALL_GATHER, .collective.axis = axis}}, value, options);
 }
 
 tn_value tn_all_gather(tn_value value, int axis) { return tn_all_gather_with(value, axis, NULL); }
+
+tn_value tn_all_to_all_with(tn_value value, int split_axis, int concat_axis, const tn_collective_options *options) {
+    Op op = {PRIM_ALL_TO_ALL, .collective = {.axis = concat_axis, .split_axis = split_axis}};
+    return move_in_scope((Request){"tn_all_to_all", op}, value, options);
+}
+
+tn_value tn_all_to_all(tn_value value, int split_axis, int concat_axis) {
+    return tn_all_to_all_with(value, split_axis, concat_axis, NULL);
+}
+
+tn_value tn_collective_broadcast(tn_value value, const tn_collective_options *options) {
+    return move_in_scope((Request){"tn_collective_broadcast", {PRIM_COLLECTIVE_BROADCAST}}, value, options);
+}
+
+tn_value tn_collective_permute(tn_value value, tn_ints sources, tn_ints targets) {
+    Op op = {PRIM_COLLECTIVE_PERMUTE, .permute = {sources, targets}};
+    return move_in_scope((Request){"tn_collective_permute", op}, value, NULL);
+}
 
 /* Adding a negative zero changes nothing, not even a zero's sign. */
 static tn_value zero_unless(const tn_value *leaf, void *is_source) {
@@ -196,7 +227,7 @@ static tn_value zero_unless(const tn_value *leaf, void *is_source) {
 }
 
 tn_value tn_from_replica(tn_value value, int source) {
-    Request request = {"tn_from_replica", {.group_size = tn_replica_count()}};
+    Request request = {"tn_from_replica", {.collective.group_size = tn_replica_count()}};
     tn_scope scope = tn_open();
     if (source < 0 || source >= tn_replica_count())
         return finish(scope,

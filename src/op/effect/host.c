@@ -172,32 +172,42 @@ static bool takes_values(const char *name) {
     return is_callback;
 }
 
-static tn_value bind_host_call(const char *operation, const char *name, tn_value args, tn_value results) {
+static tn_value bind_host_call(const char *operation, const char *name, tn_value args, tn_value results,
+                               int64_t cost_estimate_ns) {
     if (!name) return argument_error("%s: the name is NULL", operation);
+    if (cost_estimate_ns < 0) return argument_error("%s: the cost estimate is negative", operation);
     if (!takes_values(name)) args = op_strong_members(operation, args);
     results = tn_spec_of(results);
     Hook *hook = hook_for(operation, name, args, results);
-    return hook ? bind_giving((Op){.prim = PRIM_HOST_CALL, .name = name, .hook = hook}, args, results) : value_failed();
+    Op op = {.prim = PRIM_HOST_CALL, .cost_estimate_ns = cost_estimate_ns, .name = name, .hook = hook};
+    return hook ? bind_giving(op, args, results) : value_failed();
 }
 
-tn_value op_host_call(const char *name, int count, const tn_value *operands, int result_count, const Shape *results) {
+tn_value op_host_call(const char *name, int count, const tn_value *operands, int result_count, const Shape *results,
+                      int64_t cost_estimate_ns) {
     tn_scope scope = tn_open();
     Values specs = {result_count, SCOPE_ARRAY(tn_value, result_count)};
     for (int i = 0; specs.at && i < result_count; i++) specs.at[i] = value_take(spec_new(&results[i]));
     tn_value like = values_list(specs);
     bool logs_one = count == 1 && is_log(name);
     tn_value args = logs_one ? operands[0] : tn_list(count, operands);
-    return tn_close_with(scope, bind_host_call("custom_call", name, args, like));
+    return tn_close_with(scope, bind_host_call("custom_call", name, args, like, cost_estimate_ns));
 }
 
 tn_value tn_custom_call(const char *name, tn_value args, tn_value results) {
     tn_scope scope = tn_open();
-    return tn_close_with(scope, bind_host_call("tn_custom_call", name, args, results));
+    return tn_close_with(scope, bind_host_call("tn_custom_call", name, args, results, 0));
+}
+
+tn_value tn_host_compute_with(const char *name, tn_value args, tn_value results, const tn_host_compute_options *given) {
+    tn_host_compute_options options;
+    if (!options_read("tn_host_compute", &options, sizeof options, given)) return value_failed();
+    tn_scope scope = tn_open();
+    return tn_close_with(scope, bind_host_call("tn_host_compute", name, args, results, options.cost_estimate_ns));
 }
 
 tn_value tn_host_compute(const char *name, tn_value args, tn_value results) {
-    tn_scope scope = tn_open();
-    return tn_close_with(scope, bind_host_call("tn_host_compute", name, args, results));
+    return tn_host_compute_with(name, args, results, NULL);
 }
 
 tn_value tn_debug_print(const char *tag, tn_value value) {
@@ -206,7 +216,7 @@ tn_value tn_debug_print(const char *tag, tn_value value) {
     Text name = {0};
     text_printf(&name, HOST_LOG_PREFIX "%s", tag);
     tn_value logged =
-        text_ok(&name) ? bind_host_call("tn_debug_print", text_string(&name), value, TN_LIST()) : value_failed();
+        text_ok(&name) ? bind_host_call("tn_debug_print", text_string(&name), value, TN_LIST(), 0) : value_failed();
     text_free(&name);
     return tn_close_with(scope, value_peek(logged) ? value : logged);
 }

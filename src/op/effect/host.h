@@ -10,7 +10,8 @@
 /* Whether op_host_call knows the name. */
 bool host_is_registered(const char *name);
 /* Binds a PRIM_HOST_CALL of that name, and gives the list of its results. A callback gets the list of the operands. */
-tn_value op_host_call(const char *name, int count, const tn_value *operands, int result_count, const Shape *results);
+tn_value op_host_call(const char *name, int count, const tn_value *operands, int result_count, const Shape *results,
+                      int64_t cost_estimate_ns);
 
 /* Binds an operation that is told the shapes of its results, and gives them in the structure of `specs`. */
 tn_value bind_giving(Op op, tn_value operands, tn_value specs);

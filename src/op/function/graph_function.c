@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <tenon/builder.h>
+#include <tenon/replicas.h>
 
 #include "op/operands.h"
 #include "trace/function.h"
@@ -10,6 +11,8 @@ typedef struct {
     Function function;
     Staged parts; /* only its fields are used, and `captures` may be NULL */
     const char *advice;
+    int replica_count;
+    Function *launcher; /* runs the graph on that many replicas; may be NULL */
 } GraphFunction;
 
 static bool is_list(const Object *tree) { return tree->kind == OBJECT_GROUP && !((const Group *)tree)->names; }
@@ -41,6 +44,9 @@ static tn_value call_graph(Function *self, tn_value args) {
         return argument_error("%s: expected %d, but got %d; %s", what.text, (int)tn_length(wanted),
                               (int)tn_length(given), advice);
     tn_value arguments = op_conform(what.text, given, wanted);
+    const GraphFunction *function = (GraphFunction *)self;
+    if (function->launcher && function->replica_count != tn_replica_count())
+        return tn_call(function_share(function->launcher), arguments);
     Values leaves = values_of_leaves(parts->captures ? TN_LIST(arguments, value_share(parts->captures)) : arguments);
     return leaves.at ? staged_result(parts, bind_graph(parts->graph, leaves.at)) : value_failed();
 }
@@ -51,6 +57,7 @@ static void release_parts(Function *self) {
     release(parts->captures);
     release(parts->arguments);
     release(parts->results);
+    release(((GraphFunction *)self)->launcher);
 }
 
 static Object *spec_list(int count, Var *const *vars) {
@@ -83,6 +90,18 @@ tn_function function_from_graph(const Graph *graph) { return function_from_stage
 static const Staged *parts_of(const Object *object) {
     const GraphFunction *function = (const GraphFunction *)object;
     return object && object->kind == OBJECT_FUNCTION && function->function.call == call_graph ? &function->parts : NULL;
+}
+
+tn_function function_for_replicas(const Graph *graph, int count) {
+    tn_function function = function_from_graph(graph);
+    if (!count || !value_peek(function.handle)) return function;
+    tn_replicate_options options = {sizeof options, TN_AXES(TN_NOT_MAPPED), TN_AXES(TN_NOT_MAPPED), count,
+                                    .share_devices = true};
+    tn_function launcher = tn_replicate_with(function_from_graph(graph), &options);
+    GraphFunction *self = (GraphFunction *)value_peek(function.handle);
+    self->replica_count = count;
+    self->launcher = retain(value_peek(launcher.handle));
+    return self->launcher ? function : launcher;
 }
 
 void function_advise(tn_function function, const char *advice) {

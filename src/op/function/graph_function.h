@@ -11,6 +11,9 @@
 tn_function function_from_graph(const Graph *graph);
 /* Retains `staged`. If its `arguments` and `results` are set, the function has their structure. */
 tn_function function_from_staged(const Staged *staged);
+/* For a graph that `count` replicas run on the same arguments, for the same results. Where there is another number of
+ * replicas, a call starts its own. With a count of 0, this is function_from_graph. */
+tn_function function_for_replicas(const Graph *graph, int count);
 /* Gives a new function a static text for its error on too few arguments. */
 void function_advise(tn_function function, const char *advice);
 /* The graph of such a function, borrowed. NULL, with no failure, for any other value and for one with captures. */
