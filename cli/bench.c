@@ -52,28 +52,34 @@ static ExitCode bench(const Invocation *invocation) {
     if (!code) code = program_open(invocation, INPUTS_MADE_UP, &program);
     if (code) return code;
 
-    tn_value arguments;
+    tn_value arguments = program.arguments;
     double compile_ms;
-    tn_executable executable = program_compile(&program, &arguments, &compile_ms);
-    if (program.saved.handle.bits) arguments = tn_map_leaves(1, &arguments, borrow, NULL);
-    tn_function function = tn_executable_function(executable);
-    tn_executable_info info = {.size = sizeof info};
-    tn_status status = tn_executable_info_of(executable, &info);
+    tn_function function = program.function;
+    tn_executable_info info = {.size = sizeof info, .backend = program.options.backend};
+    tn_status status;
+    if (program.is_in_pieces) { /* its first call compiles it */
+        status = time_call(function, arguments, &compile_ms);
+    } else {
+        tn_executable executable = program_compile(&program, &arguments, &compile_ms);
+        if (program.saved.handle.bits) arguments = tn_map_leaves(1, &arguments, borrow, NULL);
+        function = tn_executable_function(executable);
+        status = tn_executable_info_of(executable, &info);
+    }
 
     double *times = calloc((size_t)runs + 1, sizeof *times); /* the first is the warm-up */
     if (!times) return complain(EXIT_FAILED, "out of memory");
     for (int i = 0; !status && i <= runs; i++) status = time_call(function, arguments, &times[i]);
     if (!status) print_report(option_text(invocation, &json_option) != NULL, &info, compile_ms, times + 1, runs);
     free(times);
-    return report(status);
+    return program_report(&program, status);
 }
 
 const Command bench_command = {
     .name = "bench",
     .summary = "Time compiling and calling a program",
-    .operand_names = "PROGRAM.mlir|MODEL.tenon",
+    .operand_names = "PROGRAM.mlir|MODEL.onnx|MODEL.tenon",
     .operand_count = 1,
-    .options = {&inputs_option, &runs_option, &json_option, &backend_option, &device_option, &threads_option,
-                &entry_option},
+    .options = {&inputs_option, &sizes_option, &runs_option, &json_option, &backend_option, &device_option,
+                &threads_option, &entry_option},
     .run = bench,
 };

@@ -4,8 +4,6 @@
 #include "program.h"
 
 static const Option output_option = {"output", "FILE", "where to save it (default: model.tenon)", 'o'};
-static const Option weights_option = {"weights", "FILE",
-                                      "a checkpoint whose tensors arg0, arg1 and so on are kept in it"};
 static const Option donate_option = {"donate", "N,...", "the arguments that a call may overwrite with results"};
 
 /* The program, with its own tensors for the arguments that are none. */
@@ -28,7 +26,7 @@ static ExitCode save(const Invocation *invocation, Program *program, int64_t *po
     int kept = 0;
     ExitCode code =
         donate ? program_read_positions(program, &donate_option, donate, donated, &options.donate.count) : EXIT_OK;
-    if (!code && weights) code = program_load_some(program, weights, positions, &kept);
+    if (!code && weights && !program->is_onnx) code = program_load_some(program, weights, positions, &kept);
     if (code) return code;
     for (int i = 0; i < kept; i++) arguments = tn_set_at(arguments, (int)positions[i], tn_none());
     for (int i = 0; i < options.donate.count; i++)
@@ -51,8 +49,8 @@ static ExitCode build(const Invocation *invocation) {
 const Command build_command = {
     .name = "build",
     .summary = "Save a program and its weights as an executable for run and bench",
-    .operand_names = "PROGRAM.mlir",
+    .operand_names = "PROGRAM.mlir|MODEL.onnx",
     .operand_count = 1,
-    .options = {&output_option, &weights_option, &donate_option, &entry_option},
+    .options = {&output_option, &weights_option, &donate_option, &sizes_option, &entry_option},
     .run = build,
 };

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 bool command_has_option(const Command *command, const Option *option) {
     for (int i = 0; i < MAX_OPTIONS; i++)
@@ -56,6 +57,15 @@ ExitCode print_text(tn_value text) {
     fputs(string, stdout);
     if (*string && string[strlen(string) - 1] != '\n') putchar('\n');
     return EXIT_OK;
+}
+
+bool read_start(const char *path, char *bytes, size_t size) {
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "rb") : NULL;
+    if (!file) return false;
+    bool is_read = fread(bytes, size, 1, file) == 1;
+    fclose(file);
+    return is_read;
 }
 
 int put_printable(FILE *stream, const char *text) {

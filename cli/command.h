@@ -52,6 +52,8 @@ __attribute__((format(printf, 2, 3))) ExitCode complain(ExitCode code, const cha
 ExitCode report(tn_status status);
 /* Prints a static text with a newline at its end, or reports an error value. */
 ExitCode print_text(tn_value text);
+/* The first bytes of a regular file. A pipe cannot be read twice. */
+bool read_start(const char *path, char *bytes, size_t size);
 /* Writes text from a file with its control characters escaped. Gives the number of bytes written. */
 int put_printable(FILE *stream, const char *text);
 

@@ -5,8 +5,6 @@
 
 static const Option name_option = {"name", "NAME", "of the C function and of its two files (default: model)"};
 static const Option output_option = {"output", "DIR", "the folder for NAME.c and NAME.h (default: .)", 'o'};
-static const Option weights_option = {"weights", "FILE",
-                                      "a checkpoint whose tensors arg0, arg1 and so on are baked in"};
 static const Option block_option = {"block", "FILE",
                                     "puts the weights there, not in the C, and passes them as one pointer"};
 static const Option donate_option = {"donate", "N,...", "the arguments whose buffers may also be passed as outputs"};
@@ -23,7 +21,8 @@ static ExitCode save(const Invocation *invocation, Program *program, int64_t *po
     options.weights_block = option_text(invocation, &block_option);
     ExitCode code = option_count(invocation, &vector_option, WIDEST_VECTOR, &options.vector_bytes);
     if (!code && donate) code = program_read_positions(program, &donate_option, donate, donated, &options.donate.count);
-    if (!code && weights) code = program_load_some(program, weights, positions, &options.bake.count);
+    if (!code && weights && !program->is_onnx)
+        code = program_load_some(program, weights, positions, &options.bake.count);
     if (code) return code;
     tn_status status = tn_standalone_save_with(folder ? folder : ".", name ? name : "model", program->function,
                                                program->arguments, &options);
@@ -44,9 +43,9 @@ static ExitCode compile(const Invocation *invocation) {
 const Command compile_command = {
     .name = "compile",
     .summary = "Write a program as standalone C",
-    .operand_names = "PROGRAM.mlir",
+    .operand_names = "PROGRAM.mlir|MODEL.onnx",
     .operand_count = 1,
     .options = {&name_option, &output_option, &weights_option, &block_option, &donate_option, &vector_option,
-                &entry_option},
+                &sizes_option, &entry_option},
     .run = compile,
 };

@@ -21,8 +21,8 @@ static ExitCode explain(const Invocation *invocation) {
 const Command explain_command = {
     .name = "explain",
     .summary = "Show a program's graph, kernels, memory plan, vector IR, C code or profile",
-    .operand_names = "PROGRAM.mlir",
+    .operand_names = "PROGRAM.mlir|MODEL.onnx",
     .operand_count = 1,
-    .options = {&stage_option, &inputs_option, &threads_option, &entry_option},
+    .options = {&stage_option, &inputs_option, &threads_option, &sizes_option, &entry_option},
     .run = explain,
 };

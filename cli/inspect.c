@@ -1,7 +1,7 @@
-/* tenon inspect: lists what a checkpoint holds, or prints one of its tensors. */
+/* tenon inspect: lists what a checkpoint or an ONNX model holds, or prints one of a checkpoint's tensors. */
 #include <inttypes.h>
 
-#include "command.h"
+#include "onnx.h"
 
 static const Option tensor_option = {"tensor", "NAME", "prints that tensor's elements"};
 static const Option verify_option = {"verify", NULL, "reads every tensor, and so checks the checksums"};
@@ -26,8 +26,9 @@ static void print_metadata(tn_value metadata) {
 }
 
 static ExitCode inspect(const Invocation *invocation) {
-    tn_checkpoint file = tn_checkpoint_open(invocation->operands[0], TN_FILE_BY_NAME);
-    const char *wanted = option_text(invocation, &tensor_option);
+    const char *path = invocation->operands[0], *wanted = option_text(invocation, &tensor_option);
+    if (is_onnx_file(path)) return wanted ? complain(EXIT_USAGE, "--tensor is for checkpoints") : onnx_inspect(path);
+    tn_checkpoint file = tn_checkpoint_open(path, TN_FILE_BY_NAME);
     if (wanted) {
         tn_value tensor = tn_checkpoint_read(file, wanted);
         return report(tn_check(tensor) ? tn_check(tensor) : tn_print(stdout, tensor));
@@ -56,7 +57,7 @@ static ExitCode inspect(const Invocation *invocation) {
 
 const Command inspect_command = {
     .name = "inspect",
-    .summary = "List the tensors in a checkpoint",
+    .summary = "List the tensors in a checkpoint, or a model's inputs, outputs and operators",
     .operand_names = "FILE",
     .operand_count = 1,
     .options = {&tensor_option, &verify_option},

@@ -10,8 +10,8 @@ static ExitCode print(const Invocation *invocation) {
 const Command print_command = {
     .name = "print",
     .summary = "Check a program and print it again as StableHLO",
-    .operand_names = "PROGRAM.mlir",
+    .operand_names = "PROGRAM.mlir|MODEL.onnx",
     .operand_count = 1,
-    .options = {&entry_option},
+    .options = {&sizes_option, &entry_option},
     .run = print,
 };

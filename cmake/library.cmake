@@ -38,6 +38,7 @@ function(tenon_add_messages folder name)
   set(sources ${sources} ${code}.c PARENT_SCOPE)
 endfunction()
 tenon_add_messages(${PROJECT_SOURCE_DIR}/src/format/checkpoint bundle)
+tenon_add_messages(${PROJECT_SOURCE_DIR}/src/format/onnx onnx)
 include(${CMAKE_CURRENT_LIST_DIR}/xla.cmake)
 target_include_directories(tenon_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/protobuf ${TENON_DLPACK_INCLUDE_DIR}
                                                            ${TENON_SNAPPY_INCLUDE_DIR})

@@ -24,6 +24,7 @@
 #include <tenon/jit.h>
 #include <tenon/linalg.h>
 #include <tenon/nn.h>
+#include <tenon/onnx.h>
 #include <tenon/ops.h>
 #include <tenon/optim.h>
 #include <tenon/quantize.h>
