@@ -154,7 +154,7 @@ TEST(an_executable_that_c_saved_runs_in_a_new_process) {
     assert_int_equal(tn_executable_save("model.tenon", executable), TN_OK);
     assert_int_equal(tn_save("out.safetensors", TN_GROUP({"arg0", twos})), TN_OK);
     assert_tenon(0, "", "run", "model.tenon", "--inputs", "out.safetensors", "--outputs", "out.safetensors");
-    assert_value(tn_get(tn_load("out.safetensors"), "out0"), tn_arange(TN_F32, 0, 2000, 2), 0);
+    assert_value(tn_get(tn_load("out.safetensors"), "next"), tn_arange(TN_F32, 0, 2000, 2), 0);
     assert_tenon(0, "median of 3", "bench", "model.tenon", "--runs", "3");
 }
 

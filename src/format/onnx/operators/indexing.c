@@ -85,10 +85,21 @@ tn_value onnx_scatter_rows(tn_value x, tn_value indices, tn_value updates, Prim 
     return tn_scatter(onnx_combiner(&prim), x, indices, updates, &indexing);
 }
 
+/* The old element counts as one of those that are averaged. */
+static tn_value scatter_means(tn_value x, tn_value rows, tn_value updates) {
+    tn_dtype dtype = shape_of(x)->dtype, wide = dtype_is(dtype, CLASS_INTEGER) ? TN_I64 : accumulator_dtype(dtype);
+    x = tn_convert(x, wide), updates = tn_convert(updates, wide);
+    tn_value counts = onnx_scatter_rows(tn_ones_like(x), rows, tn_ones_like(updates), PRIM_ADD);
+    return tn_convert(
+        (wide == TN_I64 ? tn_floor_divide : tn_div)(onnx_scatter_rows(x, rows, updates, PRIM_ADD), counts), dtype);
+}
+
 static tn_value scatter(Call *call, tn_value x, tn_value rows) {
-    static const Prim prims_by_choice[] = {ONNX_REPLACE, PRIM_ADD, PRIM_MUL, PRIM_MAX, PRIM_MIN};
-    Prim prim = prims_by_choice[call_choice(call, "reduction", "none add mul max min")];
-    return tn_reshape(onnx_scatter_rows(x, rows, call->inputs[2], prim), tn_dims_of(call->inputs[0]));
+    static const Prim combiners[] = {ONNX_REPLACE, PRIM_ADD, PRIM_MUL, PRIM_MAX, PRIM_MIN};
+    int choice = call_choice(call, "reduction", "none add mul max min mean");
+    x = choice < COUNT_OF(combiners) ? onnx_scatter_rows(x, rows, call->inputs[2], combiners[choice])
+                                     : scatter_means(x, rows, call->inputs[2]);
+    return tn_reshape(x, tn_dims_of(call->inputs[0]));
 }
 
 RULE(ScatterND) {

@@ -101,22 +101,16 @@ RULE(LRN) {
     return tn_mul(x, tn_pow(sums, tn_scalar(-call_real(call, "beta", 0.75))));
 }
 
-/* The indices count in the shape that the window implies. A larger output is that, padded. */
 RULE(MaxUnpool) {
     Geometry geometry;
     if (!read_window(call, &geometry)) return call->error;
     tn_value x = call->inputs[0];
-    Axes dims = axes_from(tn_dims_of(x)), high = {0};
-    for (int axis = 0; axis < geometry.count; axis++)
+    Axes dims = axes_from(call_has(call, 2) ? call_read_ints(call, 2) : tn_dims_of(x));
+    for (int axis = 0; !call_has(call, 2) && axis < geometry.count; axis++)
         dims.at[2 + axis] = (dims.at[2 + axis] - 1) * geometry.strides.at[axis] + geometry.sizes.at[axis] -
                             geometry.low.at[axis] - geometry.high.at[axis];
-    tn_ints wanted = call_read_ints(call, 2);
-    if (wanted.count && wanted.count != dims.count) return call_refuse(call, "the output shape has the wrong rank");
     tn_value zeros = tn_flatten(tn_zeros(tn_dtype_of(x), axes_ints(&dims)), 0);
-    x = tn_reshape(onnx_scatter_rows(zeros, call->inputs[1], x, ONNX_REPLACE), axes_ints(&dims));
-    for (int axis = 0; value_peek(x) && axis < wanted.count; axis++)
-        axes_add(&high, max_of(wanted.at[axis], 0) - dims.at[axis]);
-    return tn_pad_general(x, op_scalar(shape_of(x)->dtype, 0), TN_INTS(), axes_ints(&high), TN_INTS());
+    return tn_reshape(onnx_scatter_rows(zeros, call->inputs[1], x, ONNX_REPLACE), axes_ints(&dims));
 }
 
 RULE(Col2Im) {

@@ -10,10 +10,11 @@ RULE(Einsum) { return tn_einsum(call_text(call, "equation", ""), call_input_list
 static tn_value scaled(tn_value x, double factor) { return factor == 1 ? x : tn_mul(x, tn_scalar(factor)); }
 
 RULE(Gemm) {
-    if (!call_check_rank(call, 0, 2, 2) || !call_check_rank(call, 1, 2, 2)) return call->error;
+    if (!call_check_rank(call, 1, 2, 2)) return call->error;
     tn_dtype dtype = tn_dtype_of(call->inputs[0]);
-    tn_dot_options options = {sizeof options, ints_range(!call_integer(call, "transA", 0), 1),
-                              ints_range(call_integer(call, "transB", 0) != 0, 1), .dtype = accumulator_dtype(dtype)};
+    int64_t left_axis = call_integer(call, "transA", 0) && tn_rank(call->inputs[0]) > 1 ? -2 : -1;
+    int64_t right_axis = call_integer(call, "transB", 0) != 0;
+    tn_dot_options options = {sizeof options, {1, &left_axis}, {1, &right_axis}, .dtype = accumulator_dtype(dtype)};
     tn_value result = scaled(tn_dot_general(call->inputs[0], call->inputs[1], &options), call_real(call, "alpha", 1));
     double beta = call_real(call, "beta", 1);
     if (call_has(call, 2) && beta != 0) result = tn_add(result, scaled(onnx_widen(call->inputs[2]), beta));
