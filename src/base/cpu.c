@@ -46,8 +46,20 @@ static Isa widest_isa(void) {
     if (cpu.basic & bit_OSXSAVE) __asm__ volatile("xgetbv" : "=a"(cpu.saved) : "c"(0) : "edx");
     return isa_supported(cpu);
 }
+
+/* A hypervisor takes microseconds over CPUID, so the answer is kept. */
+bool cpu_has_byte_dots(void) {
+    static atomic_int known = -1;
+    if (known < 0) {
+        unsigned eax, ebx, ecx = 0, edx;
+        __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
+        known = cpu_isa() == ISA_AVX512 && ecx & bit_AVX512VNNI;
+    }
+    return known;
+}
 #else
 static Isa widest_isa(void) { return ISA_BASELINE; }
+bool cpu_has_byte_dots(void) { return false; }
 #endif
 
 /* Compiled code and the routines that it calls must agree on the vector width, so the choice never changes. */

@@ -2,6 +2,8 @@
 #ifndef TENON_BASE_CPU_H
 #define TENON_BASE_CPU_H
 
+#include <stdbool.h>
+
 /* The baseline is SSE2 on x86-64 and NEON on AArch64. */
 typedef enum { ISA_BASELINE, ISA_AVX2, ISA_AVX512 } Isa;
 
@@ -14,6 +16,8 @@ typedef struct {
 /* The widest that the CPU has, unless tn_set_isa or TENON_ISA names a narrower one. */
 Isa cpu_isa(void);
 const IsaInfo *isa_info(Isa isa);
+/* Whether that is AVX-512, and the CPU also multiplies and sums bytes four at a time (VNNI). */
+bool cpu_has_byte_dots(void);
 
 #ifdef __x86_64__
 typedef struct {

@@ -10,6 +10,7 @@ typedef enum {
     LOCK_LOADER, /* the C library's loader does not survive a fork in the middle of its work */
     LOCK_FIRST_JIT,
     LOCK_HOST_CALLS = LOCK_FIRST_JIT + JIT_LOCK_COUNT,
+    LOCK_PACKED_CONSTANTS,
     LOCK_HANDLES,
     LOCK_SPARE_BUFFERS,
     LOCK_COUNT

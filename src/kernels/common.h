@@ -12,13 +12,9 @@
 #define TNK_API
 #endif
 
-/* A copy that needs only some precisions, or only some of the contraction's methods, can leave the others out. Each
- * has a bit, 1 << its number. */
+/* A copy that needs only some precisions can leave the others out. Each has a bit, 1 << its number. */
 #ifndef TNK_PRECISIONS
 #define TNK_PRECISIONS (~0)
-#endif
-#ifndef TNK_METHODS
-#define TNK_METHODS (~0)
 #endif
 #define TNK_HAS(set, member) (((set) >> (member)&1) != 0)
 

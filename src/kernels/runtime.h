@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Does parts `begin` to `end` of its work on the arrays `a`. */
-typedef void tnk_kernel(void *const *a, int64_t begin, int64_t end);
+/* Does parts `begin` to `end` of its work on the arrays `a`, with the scratch of that thread. */
+typedef void tnk_kernel(void *const *a, int64_t begin, int64_t end, int64_t worker);
 
 typedef struct tnk_runtime tnk_runtime;
 typedef void tnk_strip(const tnk_runtime *run, void *const *a, int64_t strip, int worker);
@@ -20,8 +20,6 @@ struct tnk_runtime {
     void (*strips)(const tnk_runtime *run, tnk_strip *strip, void *const *a, int64_t count);
     /* Makes one of the program's calls to a routine or the host. A sort passes its comparison. */
     bool (*call)(const tnk_runtime *run, int call, void *const *a, tnk_kernel *comparison);
-    /* Does some rows of a contraction, on the calling thread. */
-    void (*call_rows)(const tnk_runtime *run, int call, void *const *a, int64_t begin, int64_t end);
     /* In a program built for profiling, follows each step. */
     void (*mark)(const tnk_runtime *run, int step);
     /* In a program that can be interrupted, tells a loop whether to go on. */

@@ -6,16 +6,14 @@
 #include "standalone/kernel_text.h"
 #include "standalone/model.h"
 
-#define CONTRACTION "contract/run.c isa/contract_micro.c"
 #define BLOCKED_LINALG                                                                                                 \
-    CONTRACTION " contract/plan.c isa/linalg_columns.c linalg/matrix.c linalg/elimination.c linalg/householder.c "     \
-                "linalg/reductions.c linalg/divide.c linalg/spectrum.c linalg/schur.c linalg/eig.c linalg/blocked.c "
+    "contract/run.c isa/contract_micro.c contract/plan.c isa/linalg_columns.c linalg/matrix.c linalg/elimination.c "   \
+    "linalg/householder.c "                                                                                            \
+    "linalg/reductions.c linalg/divide.c linalg/spectrum.c linalg/schur.c linalg/eig.c linalg/blocked.c "
 
 static const struct {
     const char *name, *problem_type, *files;
 } routines[] = {
-    [CALL_CONTRACT] = {"tnk_call_product", "int64_t", CONTRACTION " calls/product.h"},
-    [CALL_PACK] = {"tnk_call_pack", "int64_t", CONTRACTION " calls/product.h"},
     [CALL_FFT] = {"tnk_call_fft", "tnk_fft_problem", "fft.c isa/fft_lines.c calls/fft.h"},
     [CALL_LINALG] = {"tnk_call_linalg", "tnk_linalg_problem", "isa/linalg_small.c linalg/run.c calls/linalg.h"},
     [CALL_TOP_K] = {"tnk_call_top_k", "int64_t", "sort.c calls/sort.h"},
@@ -25,23 +23,19 @@ static const struct {
 /* The C compiler takes seconds over each precision of the contraction, and over the linear algebra, so it is told what
  * to leave out. Returns whether there is blocked linear algebra. */
 static bool write_choices(Text *text, const Plan *plan) {
-    int precisions = 0, methods = 0, small = 0, blocked = 0;
+    int precisions = 0, small = 0, blocked = 0;
     for (int i = 0; i < plan->calls.count; i++) {
         const Call *call = plan->calls.at[i];
-        if (call->kind == CALL_CONTRACT || call->kind == CALL_PACK) {
-            precisions |= 1 << call->contract.plan.element;
-            methods |= 1 << call->contract.plan.method | 1 << call->contract.short_plan.method;
-        } else if (call->kind == CALL_FFT) {
+        if (call->kind == CALL_FFT) {
             precisions |= 1 << call->fft.element;
         } else if (call->kind == CALL_LINALG && tnk_linalg_is_small(&call->linalg)) {
             small |= 1 << call->linalg.kind;
         } else if (call->kind == CALL_LINALG) {
             blocked |= 1 << call->linalg.kind;
             precisions |= 1 << (call->linalg.kind >= TNK_SCHUR ? TNK_F64 : tnk_part_type(call->linalg.element));
-            methods = ~0; /* it plans its products as it runs */
         }
     }
-    text_printf(text, "#define TNK_PRECISIONS (%d)\n#define TNK_METHODS (%d)\n", precisions, methods);
+    text_printf(text, "#define TNK_PRECISIONS (%d)\n", precisions);
     text_printf(text, "#define TNK_SMALL_KINDS (%d)\n#define TNK_BLOCKED_KINDS (%d)\n", small, blocked);
     return blocked;
 }
@@ -83,8 +77,7 @@ static void write_problem(Text *text, const Call *call) {
                     linalg->left_side, linalg->unit_diagonal, linalg->transposition, linalg->reflectors,
                     linalg->pivoted, linalg->perturbed, linalg->vectors, linalg->left_vectors, linalg->full);
     } else {
-        bool sorts = call->kind == CALL_SORT || call->kind == CALL_TOP_K;
-        write_words(text, call_problem(call), sorts ? sizeof call->sort : sizeof call->contract);
+        write_words(text, &call->sort, sizeof call->sort);
     }
 }
 

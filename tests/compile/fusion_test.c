@@ -94,8 +94,8 @@ static void attention_scores_stay_in_strips(void **state) {
     tn_value args =
         TN_LIST(noise(0, TN_DIMS(5, 397, 24)), noise(1, TN_DIMS(5, 601, 24)), noise(2, TN_DIMS(5, 601, 24)));
     tn_executable_info info = compile_and_check(attention, args, 1e-4);
-    assert_int_equal(info.kernel_count, 7); /* two packings, two products and the softmax */
-    /* The packed keys and values, and a strip and scratch for each thread. The scores would take 4,660 KiB. */
+    assert_int_equal(info.kernel_count, 5); /* two products and the softmax */
+    /* A strip and scratch for each thread. The scores would take 4,660 KiB. */
     assert_in_range(info.workspace_bytes, 1, 1700 * KIB);
 }
 
@@ -126,13 +126,12 @@ static tn_value recurrence(tn_value args, void *data) {
                  0);
 }
 
-static void a_loop_packs_once_and_accumulates_in_place(void **state) {
+static void products_in_a_loop_take_in_what_follows_them(void **state) {
     (void)state;
     tn_value args = TN_LIST(tn_mul(noise(0, TN_DIMS(112, 112)), tn_scalar(0.05)), noise(1, TN_DIMS(12, 112)),
                             noise(2, TN_DIMS(11, 12, 112)));
-    /* A packing; then the test, the counter, two products, the tanh and a slice of the sequence. */
-    assert_int_equal(compile_and_check(recurrence, args, 1e-4).kernel_count, 7);
-    assert_true(plan_has(recurrence, args, NULL, "packed"));
+    /* The test, the counter, and the two products with the tanh and the sum. */
+    assert_int_equal(compile_and_check(recurrence, args, 1e-4).kernel_count, 4);
 }
 
 static tn_value running_product(tn_value args, void *data) {
@@ -301,7 +300,7 @@ int main(void) {
         cmocka_unit_test(a_large_softmax_needs_only_a_strip),
         cmocka_unit_test(attention_scores_stay_in_strips),
         cmocka_unit_test(transposes_fold_into_a_product),
-        cmocka_unit_test(a_loop_packs_once_and_accumulates_in_place),
+        cmocka_unit_test(products_in_a_loop_take_in_what_follows_them),
         cmocka_unit_test(a_scan_does_not_clear_the_stack_that_it_fills),
         cmocka_unit_test(only_the_used_part_of_a_product_is_computed),
         cmocka_unit_test(a_matrix_with_short_rows_is_transposed_before_the_loop),

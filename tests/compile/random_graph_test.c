@@ -246,8 +246,8 @@ static void note_contents(const Graph *graph, bool *has_prim, bool *has_dtype) {
  * inlined or call the host. */
 TEST(the_programs_reach_every_primitive_type_and_kind_of_step) {
     enum { MOST_SEEDS = 3000 };
-    static const char *const step_words[] = {"strips of", " parts",   "swap",  "while",
-                                             "case",      "contract", "top_k", "sort:"};
+    static const char *const step_words[] = {"strips of", " parts",  "swap",  "while",
+                                             "case",      "product", "top_k", "sort:"};
     bool has_prim[PRIM_COUNT] = {[PRIM_STOP_GRADIENT] = true}, has_dtype[DTYPE_COUNT] = {false};
     bool has_step[COUNT_OF(step_words)] = {false};
     const char *missing = "program";

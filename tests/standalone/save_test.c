@@ -73,7 +73,7 @@ TEST(all_library_kernels_go_in_one_file) {
     tn_value args = TN_LIST(noise(TN_F32, TN_DIMS(20, 20), 1), noise(TN_F32, TN_DIMS(1000, 32), 2));
     tn_value expected = interpreted(FN(use_every_kernel), args);
     save(FN(use_every_kernel), args, NULL);
-    const char *const routines[] = {"product", "pack", "fft", "linalg", "top_k", "sort"};
+    const char *const routines[] = {"fft", "linalg", "top_k", "sort"};
     for (int i = 0; i < COUNT_OF(routines); i++)
         assert_true(file_has("model.c", phrase_of("{tnk_call_%s,", routines[i]).text));
     assert_true(file_has("model.c", "(tnk_strip *)"));

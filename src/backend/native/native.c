@@ -18,9 +18,8 @@ typedef struct {
 } Work;
 
 static void run_part(void *context, int64_t part, int worker) {
-    (void)worker;
     const Work *work = context;
-    work->kernel(work->arrays, part, part + 1);
+    work->kernel(work->arrays, part, part + 1, worker);
 }
 
 static void run_strip(void *context, int64_t strip, int worker) {
@@ -50,7 +49,7 @@ static void copy(const tnk_runtime *run, void *to, const void *from, int64_t byt
 static void share(const tnk_runtime *run, tnk_kernel *kernel, void *const *arrays, int64_t parts) {
     const tnk_workers *workers = ((const NativeRun *)run)->workers;
     if (workers) tnk_parallel(workers, parts, run_part, &(Work){.kernel = kernel, .arrays = arrays});
-    else kernel(arrays, 0, parts);
+    else kernel(arrays, 0, parts, 0);
 }
 
 static void share_strips(const tnk_runtime *run, tnk_strip *strip, void *const *arrays, int64_t count) {
@@ -76,7 +75,7 @@ static bool run_program(const Program *program, const void *const *inputs, void 
     const NativeCode *code = (const NativeCode *)program->code;
     const Plan *plan = code->plan;
     NativeRun run = {{(void *const *)inputs, outputs, (void *const *)plan->constants.at, workspace, copy, share,
-                      share_strips, native_call, native_call_rows, mark, interrupt_poll},
+                      share_strips, native_call, mark, interrupt_poll},
                      code,
                      plan->target.threads > 1 ? pool_workers(plan->target.threads) : NULL,
                      code->seconds ? seconds_now() : 0};
@@ -98,7 +97,7 @@ bool native_is_available(const tn_jit_options *options) {
 
 Target native_target(const Program *program, const tn_jit_options *options) {
     return (Target){(int)min_of(options->threads ? options->threads : pool_threads(), POOL_MAX_THREADS),
-                    isa_info(cpu_isa())->vector_bytes, program->donors, interrupt_is_possible()};
+                    isa_info(cpu_isa())->vector_bytes, program->donors, interrupt_is_possible(), .is_host = true};
 }
 
 static bool load_machine_code(NativeCode *code, const Emitted *emitted) {

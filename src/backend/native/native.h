@@ -29,8 +29,7 @@ bool native_is_available(const tn_jit_options *options);
 Target native_target(const Program *program, const tn_jit_options *options);
 bool native_compile(Program *program, const Graph *graph, const tn_jit_options *options, bool profiles);
 
-/* tnk_runtime's `call` and `call_rows`. */
+/* tnk_runtime's `call`. */
 bool native_call(const tnk_runtime *run, int index, void *const *arrays, tnk_kernel *comparison);
-void native_call_rows(const tnk_runtime *run, int index, void *const *arrays, int64_t begin, int64_t end);
 
 #endif

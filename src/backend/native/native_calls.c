@@ -7,10 +7,6 @@
 #include "kernels/calls/fft.h"
 #include "kernels/calls/linalg.h"
 
-void native_call_rows(const tnk_runtime *run, int index, void *const *arrays, int64_t begin, int64_t end) {
-    tnk_call_product_rows(&((const NativeRun *)run)->code->plan->calls.at[index]->contract, arrays, begin, end);
-}
-
 /* The operands are copied, since a callback may keep them and the workspace will be overwritten. */
 static bool call_host(const Node *node, void *const *arrays) {
     Tensor **tensors = NEW_ARRAY(Tensor *, node->operand_count + node->result_count);
@@ -33,9 +29,10 @@ static bool call_host(const Node *node, void *const *arrays) {
 }
 
 bool native_call(const tnk_runtime *run, int index, void *const *arrays, tnk_kernel *comparison) {
-    static tnk_routine *const routines[] = {
-        [CALL_CONTRACT] = tnk_call_product, [CALL_PACK] = tnk_call_pack,   [CALL_FFT] = tnk_call_fft,
-        [CALL_LINALG] = tnk_call_linalg,    [CALL_TOP_K] = tnk_call_top_k, [CALL_SORT] = tnk_call_sort};
+    static tnk_routine *const routines[] = {[CALL_FFT] = tnk_call_fft,
+                                            [CALL_LINALG] = tnk_call_linalg,
+                                            [CALL_TOP_K] = tnk_call_top_k,
+                                            [CALL_SORT] = tnk_call_sort};
     const NativeRun *native = (const NativeRun *)run;
     const Call *call = native->code->plan->calls.at[index];
     if (call->kind == CALL_HOST)

@@ -38,6 +38,8 @@ static const Template templates[VIR_OPCODE_COUNT] = {
     [VIR_FMA] = {"tnk_fma_$N($0, $1, $2)"},
     [VIR_FMA_IEEE] = {"tnk_fma_ieee_$N($0, $1, $2)"},
     [VIR_FMA_EXACT] = {"tnk_fma_exact_$N($0, $1, $2)"},
+    [VIR_DOT_PAIRS] = {"$2 + TNK_X86_BINARY($T, \"pmaddwd\", $0, $1)"},
+    [VIR_DOT_QUADS] = {"$2; __asm__(\"vpdpbusd %2, %1, %0\" : \"+v\"($v) : \"v\"($0), \"v\"($1))"},
     [VIR_ROUND] = {"__builtin_$R$f($0)", "TNK_ROUND($T, $x, $0, $R)"},
     [VIR_LARGER] = PICK("$S", ">"),
     [VIR_SMALLER] = PICK("$S", "<"),
@@ -278,6 +280,11 @@ static void print_statement(Text *text, const Inst *inst, const Inst *start, con
     case VIR_LOAD:
     case VIR_LOAD_INVARIANT: print_load(text, inst); break;
     case VIR_STORE: print_store(text, inst); break;
+    case VIR_PREFETCH:
+        text_add(text, "__builtin_prefetch(&");
+        print_cell(text, inst, 0, vir_type(LANE_I8, 1));
+        text_add(text, ", 0, 2)");
+        break;
     case VIR_CALL: print_call(text, inst, prefix); break;
     case VIR_RETURN:
         text_add(text, "return");

@@ -98,6 +98,13 @@ Inst *vir_join(Inst *low, Inst *high);
 /* A vector of `lanes` that starts with `count` scalars, and goes on with zeros. */
 Inst *vir_vector(int lanes, int count, Inst *const *scalars);
 Inst *vir_shuffle(Inst *a, Inst *b, const uint8_t *pattern);
+/* Shuffles are cheapest within blocks of this many bytes. */
+enum { VIR_BLOCK_BYTES = 16 };
+/* These take vectors that fit a register, and overwrite them. The first takes as many as a block has lanes, and
+ * transposes each square of blocks. The others take as many as each has lanes; one gives the sum of each in a lane. */
+void vir_transpose_blocks(Inst **rows);
+void vir_transpose(Inst **rows);
+Inst *vir_sum_rows(Inst **rows);
 
 /* Memory and calls */
 
@@ -110,10 +117,15 @@ static inline VirAddress vir_offset(VirAddress address, int64_t bytes) {
     address.offset += bytes;
     return address;
 }
+/* The address, `index` times `scale` bytes on. Add the indices of outer loops first, so that their sum leaves the inner
+ * ones. */
+VirAddress vir_indexed(VirAddress address, Inst *index, int64_t scale);
 Inst *vir_pointer(VirAddress address);
 /* These move the first `count` lanes, and touch no other memory. The other lanes load as zero. */
 Inst *vir_load(VirAddress address, VirType type, int count);
 void vir_store(VirAddress address, Inst *value, int count);
+/* Asks for the address's line to be brought to the second-level cache. */
+void vir_prefetch(VirAddress address);
 /* Entry `position` of an array of pointers that the function never changes. */
 Inst *vir_load_pointer(Inst *array, int64_t position);
 Inst *vir_call(Inst *function, const VirSignature *signature, Inst *const *arguments);

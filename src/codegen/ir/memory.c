@@ -37,6 +37,13 @@ Inst *vir_pointer(VirAddress address) {
     return vir_add(address.base, vir_i64(function, address.offset));
 }
 
+VirAddress vir_indexed(VirAddress address, Inst *index, int64_t scale) {
+    if (is_constant(index)) return vir_offset(address, index->number * scale);
+    if (index->opcode == VIR_ADD && is_constant(index->args[1]))
+        return vir_indexed(vir_offset(address, index->args[1]->number * scale), index->args[0], scale);
+    return (VirAddress){vir_pointer(vir_offset(address, -address.offset)), index, scale, address.offset};
+}
+
 static Inst *add_access(Opcode opcode, VirAddress address, VirType type, Inst *value) {
     address = encodable(address);
     Inst *args[] = {value, address.base, address.index};
@@ -75,6 +82,8 @@ void vir_store(VirAddress address, Inst *value, int count) {
     vir_store(address, vir_half(value, false), (int)min_of(count, half));
     if (count > half) vir_store(vir_offset(address, vir_bytes(type) / 2), vir_half(value, true), count - half);
 }
+
+void vir_prefetch(VirAddress address) { add_access(VIR_PREFETCH, address, (VirType){0}, NULL); }
 
 Inst *vir_load_pointer(Inst *array, int64_t position) {
     return add_access(VIR_LOAD_INVARIANT, (VirAddress){array, .offset = position * VIR_POINTER_BYTES},

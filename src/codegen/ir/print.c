@@ -54,7 +54,7 @@ static void print_inst(Text *text, const Inst *inst) {
     if (inst->type.lanes) text_printf(text, "%%%d: %s = ", inst->id, vir_type_name(inst->type).text);
     text_add(text, opcodes[inst->opcode].name);
     print_attribute(text, inst);
-    bool is_load = inst->opcode == VIR_LOAD || inst->opcode == VIR_LOAD_INVARIANT;
+    bool is_load = inst->opcode == VIR_PREFETCH || inst->opcode == VIR_LOAD || inst->opcode == VIR_LOAD_INVARIANT;
     int values = is_load ? 0 : inst->opcode == VIR_STORE ? 1 : inst->count;
     for (int i = 0; i < values; i++) {
         text_add(text, i ? ", " : " ");

@@ -69,6 +69,7 @@ static bool is_typed(const Inst *inst) {
     case VIR_HALF: return vir_same_type(first, vir_type(type.lane, 2 * type.lanes));
     case VIR_JOIN: return vir_same_type(first, last) && vir_same_type(type, vir_type(first.lane, 2 * first.lanes));
     case VIR_LOAD:
+    case VIR_PREFETCH:
     case VIR_LOAD_INVARIANT: return address_is_typed(inst, 0);
     case VIR_STORE: return address_is_typed(inst, 1);
     case VIR_CALL: return call_is_typed(inst);

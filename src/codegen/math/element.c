@@ -123,5 +123,13 @@ Elements element_apply(Prim prim, tn_dtype dtype, const Elements *operands) {
 }
 
 Elements element_fma(Elements a, Elements b, Elements c) {
-    return (Elements){c.dtype, {vir_fma(a.parts[0], b.parts[0], c.parts[0])}};
+    if (!dtype_is(c.dtype, CLASS_INEXACT))
+        return element_apply(PRIM_ADD, c.dtype, (Elements[]){c, element_apply(PRIM_MUL, c.dtype, (Elements[]){a, b})});
+    for (int part = 0; part < element_part_count(c.dtype); part++)
+        c.parts[part] = vir_fma(a.parts[0], b.parts[part], c.parts[part]);
+    if (element_part_count(c.dtype) == 1) return c;
+    Elements imaginary = {dtypes[c.dtype].real, {a.parts[1]}};
+    c.parts[0] = vir_fma(element_apply(PRIM_NEG, imaginary.dtype, &imaginary).parts[0], b.parts[1], c.parts[0]);
+    c.parts[1] = vir_fma(a.parts[1], b.parts[0], c.parts[1]);
+    return c;
 }

@@ -32,7 +32,7 @@ void element_store(VirAddress address, Elements elements, int count);
 Elements element_apply(Prim prim, tn_dtype dtype, const Elements *operands);
 /* Whether there is math for the primitive on operands of this type. The build checks each row with it. */
 bool element_can_apply(Prim prim, tn_dtype dtype);
-/* a * b + c in f32 or f64, for contractions. */
+/* a * b + c for contractions, which may round it once. A float has 32 bits or more. */
 Elements element_fma(Elements a, Elements b, Elements c);
 
 /* Roughly how many instructions a primitive takes. */

@@ -94,6 +94,13 @@ static void select_store(Selector *selector, const Inst *inst) {
     select_add(selector, (VirType){0}, store);
 }
 
+static int select_prefetch(Selector *selector, const Inst *inst) {
+    MachineInst prefetch = addressing(selector, inst, X86_PREFETCHT1, vir_type(LANE_I32, 1));
+    prefetch.result = ADDRESSED;
+    select_add(selector, (VirType){0}, prefetch);
+    return NO_VALUE;
+}
+
 static int select_pseudo(Selector *selector, const Inst *inst, int form) {
     MachineInst pseudo = {(uint16_t)form};
     if (form == PSEUDO_IF || form == PSEUDO_EXIT) {
@@ -117,6 +124,7 @@ static int select_inst(Selector *selector, const Inst *inst) {
     case VIR_LOAD:
     case VIR_LOAD_INVARIANT: return select_load(selector, inst);
     case VIR_STORE: select_store(selector, inst); return NO_VALUE;
+    case VIR_PREFETCH: return select_prefetch(selector, inst);
     case VIR_PARAMETER: return select_pseudo(selector, inst, PSEUDO_PARAMETER);
     case VIR_CALL: return select_pseudo(selector, inst, PSEUDO_CALL);
     case VIR_RETURN: return select_pseudo(selector, inst, PSEUDO_RETURN);

@@ -91,6 +91,15 @@ static bool stays_in_blocks(const Shuffle *shuffle) {
     return stays;
 }
 
+/* Whether its low half is whole blocks of the first source, and its high half whole blocks of the second. */
+static bool moves_blocks(const Shuffle *shuffle) {
+    bool moves = shuffle->count > 4;
+    for (int i = 0; moves && i < shuffle->count; i++)
+        moves = shuffle->words[i] == (shuffle->words[i & ~3] & ~3) + (i & 3) &&
+                shuffle->words[i] / shuffle->count == 2 * i / shuffle->count;
+    return moves;
+}
+
 static int select_shuffle(Selector *selector, const Inst *inst) {
     int size = register_size(inst->type), each = 1 + is_wide(inst->type), lanes = inst->type.lanes, from_second = 0;
     Shuffle shuffle = {inst->type, size / 4, {value_of(selector, inst->args[0]), value_of(selector, inst->args[1])}};
@@ -104,6 +113,12 @@ static int select_shuffle(Selector *selector, const Inst *inst) {
     if (!from_second) return permute(selector, &shuffle, 0);
     if (stays_in_blocks(&shuffle))
         return add(selector, inst->type, X86_VSHUFPS, size, a, b, picks(words[0], words[1], words[2], words[3]));
+    if (moves_blocks(&shuffle)) {
+        int first = words[0] / 4, second = words[4] / 4;
+        if (!has_avx512(selector)) return add(selector, inst->type, X86_VPERM2F128, size, a, b, first | second << 4);
+        return add(selector, inst->type, X86_VSHUFF32X4, size, a, b,
+                   size == 64 ? picks(first, second, words[8] / 4, words[12] / 4) : first | (second & 1) << 1);
+    }
     if (has_avx512(selector))
         return select_add(
             selector, inst->type,

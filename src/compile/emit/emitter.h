@@ -1,8 +1,10 @@
 /* What the parts of the emitter share. It turns a plan into vector IR: program.c the steps, kernel.c a kernel's loops,
- * value.c their expressions, index.c the indices, gather.c scattered loads, and memories.c where each buffer is. */
+ * value.c their expressions, index.c the indices, gather.c scattered loads, and memories.c where each buffer is.
+ * tiler.h has the products. */
 #ifndef TENON_COMPILE_EMIT_EMITTER_H
 #define TENON_COMPILE_EMIT_EMITTER_H
 
+#include "compile/emit/counted.h"
 #include "compile/emit/memories.h"
 
 /* The vectors of the turn in hand: `copies` of `lanes`, the last with `last_lanes` in use. */
@@ -12,6 +14,7 @@ typedef struct {
 
 typedef struct {
     VirFunction *function;
+    const Plan *plan;
     const Step *step;
     const Memory *operands;
     Inst *begin, *end; /* the range of the kernel's parts to run */
@@ -21,8 +24,12 @@ typedef struct {
     Elements *values; /* by expression, then by jam, then by copy. A term is an i32 or i64. */
     Turn turn;
     int jam, copy; /* in hand: which of the jammed loop's turns, and which of the vectors */
+    int sides;     /* of a product, that are being defined */
 } Emitter;
 
+static inline bool is_wanted(const Emitter *emitter, const Expr *expr) {
+    return emitter->sides ? expr->sides & emitter->sides : expr->is_live;
+}
 static inline bool is_vector(const Emitter *emitter, const Expr *expr) {
     return emitter->nest->vector_loop >= 0 && expr->loops >> emitter->nest->vector_loop & 1;
 }
@@ -70,6 +77,10 @@ void emit_gather(Emitter *emitter, Inst *pointer, const Expr *load);
 
 /* value.c */
 
+/* The address of one of the step's buffers. */
+Inst *emit_pointer(const Emitter *emitter, int buffer);
+/* The first `count` lanes of `first`, and the rest of `others`. */
+Elements first_lanes_of(Elements first, int count, Elements others);
 /* The value of an expression that is already defined, in at least so many lanes. */
 Elements emit_operand(Emitter *emitter, const Expr *expr, int lanes);
 void emit_definition(Emitter *emitter, const Expr *expr);
@@ -78,6 +89,10 @@ void emit_store(Emitter *emitter, const Store *store);
 /* kernel.c */
 
 /* Adds the step's kernel to a function. `operands` has one for each of the step's. */
-void emit_kernel(const Step *step, const Memory *operands, Inst *begin, Inst *end);
+void emit_kernel(const Plan *plan, const Step *step, const Memory *operands, Inst *begin, Inst *end, Inst *worker);
+
+/* blocks.c */
+
+void emit_product(const Emitter *emitter, Inst *worker);
 
 #endif

@@ -4,8 +4,7 @@
 
 #include "compile/emit/emitter.h"
 
-/* Shuffles are cheapest within blocks of this many bytes. */
-enum { BLOCK_BYTES = 16, MAX_BLOCK_LANES = 4 };
+enum { MAX_BLOCK_LANES = 4 };
 
 typedef struct {
     Access access;
@@ -66,13 +65,13 @@ typedef struct {
 } Neighbours;
 
 static Neighbours neighbours_of(const Emitter *emitter, const Expr *load) {
-    int lanes = BLOCK_BYTES / dtypes[load->dtype].bytes;
+    int lanes = VIR_BLOCK_BYTES / dtypes[load->dtype].bytes;
     Neighbours found = {lanes, .first = lanes};
     if (lanes > MAX_BLOCK_LANES || lanes > emitter->turn.lanes || element_part_count(load->dtype) > 1) return found;
     const Exprs *exprs = &emitter->nest->exprs;
     for (int id = 0; id < exprs->all.count; id++) {
         const Expr *other = exprs->all.at[id];
-        if (other->kind != EXPR_LOAD || other->number != load->number || !other->is_live || other->extra ||
+        if (other->kind != EXPR_LOAD || other->number != load->number || !is_wanted(emitter, other) || other->extra ||
             load->extra || other->dtype != load->dtype || !same_terms(other->args[0], load->args[0]))
             continue;
         int64_t position = other->args[0]->number - (load->args[0]->number & -lanes);
@@ -95,28 +94,14 @@ static Inst *blocks_from(const Gather *gather, const Neighbours *neighbours, int
     return vir_join(low, blocks_from(gather, neighbours, lane + lanes / 2, lanes / 2));
 }
 
-/* In each block, the even or the odd lanes of `a`, and then those of `b`. */
-static Inst *every_other(Inst *a, Inst *b, int block_lanes, int odd) {
-    uint8_t pattern[VIR_MAX_LANES];
-    for (int lane = 0; lane < a->type.lanes; lane++) {
-        int from = lane % block_lanes * 2 + odd;
-        pattern[lane] = (uint8_t)(lane - lane % block_lanes + from % block_lanes + from / block_lanes * a->type.lanes);
-    }
-    return vir_shuffle(a, b, pattern);
-}
-
 static void define_neighbours(Emitter *emitter, Inst *pointer, const Neighbours *neighbours) {
     const Expr *first = neighbours->at[neighbours->first];
     Gather gather = {emit_access(emitter, pointer, first->args[0], first->dtype), first->dtype, 0,
                      lanes_in_use(emitter)};
     int count = neighbours->lanes;
-    Inst *rows[MAX_BLOCK_LANES], *next[MAX_BLOCK_LANES];
+    Inst *rows[MAX_BLOCK_LANES] = {0};
     for (int row = 0; row < count; row++) rows[row] = blocks_from(&gather, neighbours, row, emitter->turn.lanes);
-    for (int rounds = count / 2; rounds; rounds /= 2) {
-        for (int row = 0; row < count; row++)
-            next[row] = every_other(rows[2 * row % count], rows[2 * row % count + 1], count, 2 * row / count);
-        memcpy(rows, next, (size_t)count * sizeof(Inst *));
-    }
+    vir_transpose_blocks(rows);
     for (int at = neighbours->first; at <= neighbours->last; at++)
         if (neighbours->at[at])
             *value_of(emitter, neighbours->at[at]) = (Elements){first->dtype, {rows[at - neighbours->first]}};
@@ -124,8 +109,10 @@ static void define_neighbours(Emitter *emitter, Inst *pointer, const Neighbours 
 
 void emit_gather(Emitter *emitter, Inst *pointer, const Expr *load) {
     int lanes = emitter->turn.lanes;
-    bool is_shuffled = lanes_in_use(emitter) == lanes && load_is_shuffled(load, emitter->nest->vector_loop, lanes);
-    Neighbours neighbours = is_shuffled ? (Neighbours){0} : neighbours_of(emitter, load);
+    bool can_shuffle = lanes * dtypes[load->dtype].bytes <= vir_register_bytes(emitter->function);
+    bool is_shuffled =
+        can_shuffle && lanes_in_use(emitter) == lanes && load_is_shuffled(load, emitter->nest->vector_loop, lanes);
+    Neighbours neighbours = is_shuffled || !can_shuffle ? (Neighbours){0} : neighbours_of(emitter, load);
     if (neighbours.count > 1) {
         if (neighbours.leader == load) define_neighbours(emitter, pointer, &neighbours);
         return;

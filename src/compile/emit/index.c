@@ -49,10 +49,8 @@ static VirAddress scalar_terms(const Emitter *emitter, Inst *start, const Expr *
     VirAddress sum = {start};
     for (int level = 0; level <= nest->depth; level++) {
         for (const Term *term = index->terms; term < index->terms + index->term_count; term++) {
-            if (nest_level(nest, term->atom) != level || is_vector_term(emitter, term)) continue;
-            Inst *value = atom_value(emitter, term->atom);
-            if (value->opcode == VIR_CONSTANT) sum.offset += value->number * term->scale * unit;
-            else sum = (VirAddress){vir_pointer(vir_offset(sum, -sum.offset)), value, term->scale * unit, sum.offset};
+            if (nest_level(nest, term->atom) == level && !is_vector_term(emitter, term))
+                sum = vir_indexed(sum, atom_value(emitter, term->atom), term->scale * unit);
         }
     }
     int64_t stride = is_vector(emitter, index) ? index_stride(index, nest->vector_loop) : 0;

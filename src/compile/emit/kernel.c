@@ -53,15 +53,6 @@ static void start_accumulators(Emitter *emitter) {
     }
 }
 
-static Elements keep_idle_lanes(const Emitter *emitter, Elements next, Elements present) {
-    for (int part = 0; part < element_part_count(next.dtype); part++) {
-        Inst *numbers = vir_lane_numbers(emitter->function, vir_integer_type(next.parts[part]->type));
-        Inst *in_use = vir_lt(numbers, vir_bits(numbers, (uint64_t)lanes_in_use(emitter)));
-        next.parts[part] = vir_select(in_use, next.parts[part], present.parts[part]);
-    }
-    return next;
-}
-
 /* In two rounds, since one accumulator's next value may be another's present one. */
 static void advance_accumulators(Emitter *emitter) {
     Elements *values = emitter->nest->accumulators.count ? per_accumulator(emitter) : NULL, *next = values;
@@ -69,8 +60,8 @@ static void advance_accumulators(Emitter *emitter) {
     if (!values) return;
     EACH_ACCUMULATOR (emitter, accumulator) {
         *next = emit_operand(emitter, accumulator->next, lanes_of(emitter, accumulator->current));
-        if (lanes_share_terms(emitter->nest) && lanes_in_use(emitter) < emitter->turn.lanes)
-            *next = keep_idle_lanes(emitter, *next, *value_of(emitter, accumulator->current));
+        if (lanes_share_terms(emitter->nest))
+            *next = first_lanes_of(*next, lanes_in_use(emitter), *value_of(emitter, accumulator->current));
         next++;
     }
     next = values;
@@ -117,24 +108,13 @@ static void define_totals(Emitter *emitter) {
 /* Loops */
 
 typedef struct {
-    Inst *start, *stop;
-    int64_t step;
-} Range;
-
-/* A loop that tests at its end, so its range must not be empty. One that has a single turn is no loop at all. */
-typedef struct {
-    Range range;
-    Inst *counter;
-    bool repeats;
+    Counted turns;
     Elements *phis; /* if it carries the accumulators */
-} Counted;
+} OpenLoop;
 
-static Counted open_loop(Emitter *emitter, int level, Range range) {
-    bool is_fixed = range.start->opcode == VIR_CONSTANT && range.stop->opcode == VIR_CONSTANT;
-    Counted loop = {range, range.start, !is_fixed || range.stop->number - range.start->number > range.step};
-    if (!loop.repeats) return loop;
-    vir_loop(emitter->function);
-    loop.counter = vir_phi(range.start);
+static OpenLoop open_loop(Emitter *emitter, int level, Range range) {
+    OpenLoop loop = {counted_open(range)};
+    if (!loop.turns.repeats) return loop;
     Elements *phi = loop.phis = level >= emitter->nest->parallel_depth ? per_accumulator(emitter) : NULL;
     const Accumulator *accumulator;
     if (!phi) return loop;
@@ -156,14 +136,10 @@ static void carry_accumulators(Emitter *emitter, const Elements *phi) {
     }
 }
 
-static void close_loop(Emitter *emitter, const Counted *loop) {
-    if (!loop->repeats) return;
+static void close_loop(Emitter *emitter, const OpenLoop *loop) {
     if (loop->phis) carry_accumulators(emitter, loop->phis);
     memory_free(loop->phis);
-    Inst *next = vir_add(loop->counter, vir_i64(emitter->function, loop->range.step));
-    vir_phi_next(loop->counter, next);
-    vir_exit_unless(vir_lt(next, loop->range.stop));
-    vir_end(emitter->function);
+    counted_close(&loop->turns);
 }
 
 static bool is_shared(const Emitter *emitter, int loop) {
@@ -187,9 +163,10 @@ static Range range_of(const Emitter *emitter, int loop, int64_t step) {
 static void emit_turns(Emitter *emitter, int level, Range range, int64_t last_start) {
     int loop = emitter->nest->order[level];
     if (is_shared(emitter, loop)) vir_if(vir_lt(range.start, range.stop), false);
-    Counted counted = open_loop(emitter, level, range);
-    emitter->counters[loop] =
-        last_start < 0 ? counted.counter : vir_smaller(counted.counter, vir_i64(emitter->function, last_start));
+    OpenLoop counted = open_loop(emitter, level, range);
+    emitter->counters[loop] = last_start < 0
+                                  ? counted.turns.counter
+                                  : vir_smaller(counted.turns.counter, vir_i64(emitter->function, last_start));
     emit_level(emitter, level + 1);
     close_loop(emitter, &counted);
     if (is_shared(emitter, loop)) vir_end(emitter->function);
@@ -219,13 +196,13 @@ static void emit_vector_loop(Emitter *emitter, int level) {
 /* One loop counts the rows of a strip, and stands for all the row loops. */
 static void emit_row_loop(Emitter *emitter) {
     const Nest *nest = emitter->nest;
-    Counted rows = open_loop(emitter, 0, (Range){emitter->begin, emitter->end, 1});
+    OpenLoop rows = open_loop(emitter, 0, (Range){emitter->begin, emitter->end, 1});
     int64_t count = step_kernel(emitter->step)->parts, inner = count;
     for (int level = 0; level < nest->row_depth; level++) {
         int64_t extent = nest->loops[nest->order[level]].extent;
         inner /= extent;
         emitter->counters[nest->order[level]] =
-            emit_remainder(emit_quotient(rows.counter, count - 1, inner), (count - 1) / inner, extent);
+            emit_remainder(emit_quotient(rows.turns.counter, count - 1, inner), (count - 1) / inner, extent);
         if (level + 1 < nest->row_depth) emit_definitions(emitter, level + 1, false);
     }
     emit_level(emitter, nest->row_depth);
@@ -257,9 +234,13 @@ static void emit_level(Emitter *emitter, int level) {
     emit_stores(emitter, true);
 }
 
-void emit_kernel(const Step *step, const Memory *operands, Inst *begin, Inst *end) {
+void emit_kernel(const Plan *plan, const Step *step, const Memory *operands, Inst *begin, Inst *end, Inst *worker) {
     const Kernel *kernel = step_kernel(step);
-    Emitter emitter = {begin->function, step, operands, begin, end};
+    Emitter emitter = {begin->function, plan, step, operands, begin, end};
+    if (kernel->nests.at[0]->tiling) {
+        emit_product(&emitter, worker);
+        return;
+    }
     for (int n = 0; n < kernel->nests.count && !emitter.function->failed; n++) {
         const Nest *nest = emitter.nest = kernel->nests.at[n];
         emitter.turn = (Turn){nest->copies, nest->lanes, nest->lanes};

@@ -21,7 +21,7 @@ bool memories_start(Memories *memories, const Plan *plan) {
 
 void memories_free(Memories *memories) { arena_free(&memories->arena); }
 
-static Inst *plus(Inst *pointer, int64_t bytes) { return vir_add(pointer, vir_i64(pointer->function, bytes)); }
+static Inst *bytes_on(Inst *pointer, int64_t bytes) { return vir_add(pointer, vir_i64(pointer->function, bytes)); }
 
 /* A strip's buffer is addressed as if it had all the rows, of which only the strip's own exist. */
 static Inst *in_strip(const Memories *memories, const Buffer *buffer) {
@@ -33,13 +33,14 @@ static Inst *pointer_to(const Memories *memories, int buffer) {
     int owner = plan_owner(memories->plan, buffer);
     const Buffer *held = &memories->plan->buffers.at[owner];
     if (held->home == HOME_STRIP) return in_strip(memories, held);
-    if (memories->parent) return vir_load_pointer(memories->arrays, step_find_operand(memories->parent, buffer));
+    if (memories->parent && held->home != HOME_CONSTANT)
+        return vir_load_pointer(memories->arrays, step_find_operand(memories->parent, buffer));
     if (memories->of[owner].pointer) return memories->of[owner].pointer;
     switch (held->home) {
     case HOME_INPUT: return vir_load_pointer(RUNTIME_MEMBER(memories, inputs), held->place);
     case HOME_OUTPUT: return vir_load_pointer(RUNTIME_MEMBER(memories, outputs), held->place);
     case HOME_CONSTANT: return vir_load_pointer(RUNTIME_MEMBER(memories, constants), held->place);
-    default: return plus(RUNTIME_MEMBER(memories, workspace), held->place);
+    default: return bytes_on(RUNTIME_MEMBER(memories, workspace), held->place);
     }
 }
 
@@ -56,7 +57,7 @@ static Elements *cells_of(Memories *memories, int buffer) {
 
 Memory memories_find(Memories *memories, const Operand *operand) {
     Elements *cells = cells_of(memories, operand->buffer);
-    return (Memory){cells ? NULL : plus(pointer_to(memories, operand->buffer), operand->offset), cells};
+    return (Memory){cells ? NULL : pointer_to(memories, operand->buffer), cells};
 }
 
 static Memory find(Memories *memories, int buffer) { return memories_find(memories, &(Operand){buffer}); }

@@ -24,12 +24,11 @@ enum { COST_BETWEEN_POLLS = 1 << 16, ASSUMED_TURNS = 16 };
 #define INT                                                                                                            \
     { LANE_I32, "int" }
 static const VirSignature program_signature = {{LANE_I8, "bool"}, 1, {RUN}},
-                          kernel_signature = {{LANE_NONE}, 3, {ARRAYS, INT64, INT64}},
+                          kernel_signature = {{LANE_NONE}, 4, {ARRAYS, INT64, INT64, INT64}},
                           strip_signature = {{LANE_NONE}, 4, {RUN, ARRAYS, INT64, INT}},
                           share_signature = {{LANE_NONE}, 4, {RUN, KERNEL, ARRAYS, INT64}},
                           strips_signature = {{LANE_NONE}, 4, {RUN, {LANE_POINTER, "tnk_strip *"}, ARRAYS, INT64}},
                           call_signature = {{LANE_I8, "bool"}, 4, {RUN, INT, ARRAYS, KERNEL}},
-                          call_rows_signature = {{LANE_NONE}, 5, {RUN, INT, ARRAYS, INT64, INT64}},
                           mark_signature = {{LANE_NONE}, 2, {RUN, INT}}, poll_signature = {{LANE_I8, "bool"}};
 
 typedef struct {
@@ -72,7 +71,9 @@ static Inst *kernel_function(const Writer *writer, const Step *step) {
     Memory *operands = new_operands(function, step);
     for (int i = 0; operands && i < step->operands.count; i++)
         operands[i].pointer = vir_load_pointer(vir_parameter(function, 0), i);
-    if (operands) emit_kernel(step, operands, vir_parameter(function, 1), vir_parameter(function, 2));
+    if (operands)
+        emit_kernel(writer->memories.plan, step, operands, vir_parameter(function, 1), vir_parameter(function, 2),
+                    vir_parameter(function, 3));
     memory_free(operands);
     vir_return(function, NULL);
     return vir_function_address(function_of(writer), vir_finish(function));
@@ -82,7 +83,7 @@ static void inline_kernel(Writer *writer, const Step *step, Inst *begin, Inst *e
     Memory *operands = new_operands(function_of(writer), step);
     for (int i = 0; operands && i < step->operands.count; i++)
         operands[i] = memories_find(&writer->memories, &step->operands.at[i]);
-    if (operands) emit_kernel(step, operands, begin, end);
+    if (operands) emit_kernel(writer->memories.plan, step, operands, begin, end, vir_bits(begin, 0));
     memory_free(operands);
 }
 
@@ -116,7 +117,7 @@ static void write_kernel(Writer *writer, const Step *step) {
     Inst *kernel = kernel_function(writer, step), *arrays = arrays_of(writer, step);
     if (step->kernel->parts > 1 && !memories->parent)
         vir_call(RUNTIME_MEMBER(memories, share), &share_signature, (Inst *[]){memories->run, kernel, arrays, end});
-    else vir_call(kernel, &kernel_signature, (Inst *[]){arrays, begin, end});
+    else vir_call(kernel, &kernel_signature, (Inst *[]){arrays, begin, end, vir_bits(begin, 0)});
 }
 
 static Inst *bool_constant(VirFunction *function, bool value) {
@@ -135,12 +136,8 @@ static void write_call(Writer *writer, const Step *step) {
     Inst *comparison = step->call->comparison ? kernel_function(writer, step)
                                               : vir_constant(function_of(writer), vir_type(LANE_POINTER, 1), 0);
     Inst *index = int_constant(writer, step->call->index), *arrays = arrays_of(writer, step);
-    if (memories->parent)
-        vir_call(RUNTIME_MEMBER(memories, call_rows), &call_rows_signature,
-                 (Inst *[]){memories->run, index, arrays, memories->begin, memories->end});
-    else
-        return_unless(vir_call(RUNTIME_MEMBER(memories, call), &call_signature,
-                               (Inst *[]){memories->run, index, arrays, comparison}));
+    return_unless(vir_call(RUNTIME_MEMBER(memories, call), &call_signature,
+                           (Inst *[]){memories->run, index, arrays, comparison}));
 }
 
 /* Control */
@@ -222,14 +219,15 @@ static void find_strip(Memories *memories, VirFunction *function) {
     Inst *strip = vir_parameter(function, 2), *worker = vir_resize(vir_parameter(function, 3), LANE_I64, true);
     Inst *group = emit_quotient(strip, strip_count(strips), strips_per_group(strips));
     Inst *within = emit_remainder(strip, strip_count(strips), strips_per_group(strips));
-    Inst *strip_rows = vir_i64(function, strips->strip_rows), *group_rows = vir_i64(function, strips->group_rows);
+    Inst *group_rows = vir_i64(function, strips->group_rows);
     Inst *first = vir_mul(group, group_rows);
     memories->run = vir_parameter(function, 0);
     memories->arrays = vir_parameter(function, 1);
     memories->scratch = vir_pointer((VirAddress){vir_load_pointer(memories->arrays, 0), worker, strips->worker_bytes});
-    memories->begin = vir_add(first, vir_mul(within, strip_rows));
-    Inst *group_end = vir_add(first, group_rows);
-    memories->end = vir_smaller(vir_add(memories->begin, strip_rows), group_end);
+    int64_t count = strips_per_group(strips);
+    Inst *start = vir_mul(within, group_rows);
+    memories->begin = vir_add(first, emit_quotient(start, count * strips->group_rows, count));
+    memories->end = vir_add(first, emit_quotient(vir_add(start, group_rows), count * strips->group_rows, count));
 }
 
 static void write_strips(Writer *writer, const Step *step) {

@@ -19,6 +19,17 @@ static const Memory *memory_of(const Emitter *emitter, int buffer) {
     return &emitter->operands[step_find_operand(emitter->step, buffer)];
 }
 
+Inst *emit_pointer(const Emitter *emitter, int buffer) { return memory_of(emitter, buffer)->pointer; }
+
+Elements first_lanes_of(Elements first, int count, Elements others) {
+    for (int part = 0; count < first.parts[0]->type.lanes && part < element_part_count(first.dtype); part++) {
+        Inst *numbers = vir_lane_numbers(first.parts[part]->function, vir_integer_type(first.parts[part]->type));
+        Inst *in_use = vir_lt(numbers, vir_bits(numbers, (uint64_t)count));
+        first.parts[part] = vir_select(in_use, first.parts[part], others.parts[part]);
+    }
+    return first;
+}
+
 static void emit_load(Emitter *emitter, const Expr *load) {
     const Memory *memory = memory_of(emitter, (int)load->number);
     const Expr *index = load->args[0];

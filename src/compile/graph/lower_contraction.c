@@ -3,65 +3,60 @@
 #include "ir/accumulation.h"
 #include "ir/contraction.h"
 
+/* Narrow integers are summed in 32 bits, and bools are not summed at all. */
+static tn_dtype sum_dtype(tn_dtype operand, tn_dtype result) {
+    tn_dtype dtype = contraction_dtype(operand, result);
+    return dtype_is(dtype, CLASS_INTEGER) && dtypes[dtype].bytes < 4 ? TN_I32 : dtype;
+}
+
+static tn_value multiply(const Op *op, tn_value lhs, tn_value rhs) {
+    lhs = op_convert(lhs, op->dtype);
+    return lower_long_sum(op, lhs, op_convert(rhs, op->dtype));
+}
+
+/* The dot instructions multiply unsigned bytes by signed ones. So one side moves by 128, and the product of the other
+ * with that many ones puts it right. */
+static tn_value multiply_bytes(const Op *op, tn_value lhs, tn_value rhs) {
+    tn_dtype dtype = shape_of(lhs)->dtype;
+    if (op->prim != PRIM_DOT || (dtype != TN_I8 && dtype != TN_U8) || shape_of(rhs)->dtype != dtype ||
+        !dtype_is(op->dtype, CLASS_INTEGER) || dtypes[op->dtype].bytes != 4)
+        return multiply(op, lhs, rhs);
+    const struct Dot *dot = &op->dot;
+    tn_value sides[] = {lhs, rhs};
+    tn_ints batches[] = {dot->lhs_batch, dot->rhs_batch}, sums[] = {dot->lhs_contracting, dot->rhs_contracting};
+    /* The smaller side is the one that is summed. */
+    int kept = shape_count(shape_of(rhs)) < shape_count(shape_of(lhs)), moved = !kept;
+    tn_value flipped = op_binary(PRIM_XOR, sides[moved], op_full_like(sides[moved], dtype == TN_I8 ? -128 : 128));
+    sides[moved] = op_bitcast(flipped, dtype == TN_I8 ? TN_U8 : TN_I8);
+    tn_value product = multiply(op, sides[0], sides[1]);
+    tn_value totals = op_reduce(PRIM_ADD, op_convert(sides[kept], op->dtype), sums[kept]);
+    if (tn_rank(totals) < 0 || tn_rank(product) < 0) return value_failed();
+    int rank = tn_rank(sides[kept]), first_free = tn_rank(product) - (rank - batches[kept].count - sums[kept].count);
+    int next = kept ? first_free : batches[kept].count;
+    Axes places = {0};
+    for (int axis = 0; axis < rank; axis++)
+        if (!ints_contain(sums[kept], axis))
+            axes_add(&places, ints_contain(batches[kept], axis) ? ints_find(batches[kept], axis) : next++);
+    totals = op_binary(PRIM_MUL, totals, op_full_like(totals, 128));
+    return op_binary(dtype == TN_I8 ? PRIM_SUB : PRIM_ADD, product,
+                     op_broadcast(totals, tn_dims_of(product), axes_ints(&places)));
+}
+
 tn_value convolve_plainly(Op op, tn_value input, tn_value kernel) {
     struct Convolution *convolution = &op.convolution;
     convolution->low = convolution->high = ints_zeros(convolution->strides.count);
     convolution->input_dilation = ints_ones(convolution->strides.count);
-    return BIND(&op, input, kernel);
+    return multiply(&op, input, kernel);
 }
 
 tn_value pad_and_convolve(Op op, tn_value input, tn_value kernel) {
     InputPadding padding;
+    /* Narrow integers stay narrow. Some 8-bit floats have no zero. */
+    if (!dtype_is(op.dtype, CLASS_INTEGER)) input = op_convert(input, op.dtype);
     if (convolution_padding(&op, &padding))
-        input = op_pad(input, op_integer(op.dtype, 0), axes_ints(&padding.low), axes_ints(&padding.high),
+        input = op_pad(input, op_integer(shape_of(input)->dtype, 0), axes_ints(&padding.low), axes_ints(&padding.high),
                        axes_ints(&padding.interior));
     return convolve_plainly(op, input, kernel);
-}
-
-/* Whether a dot uses its operands' elements often enough to pay for copies of their parts. */
-static bool reuses_operands(const Node *dot) {
-    enum { MIN_USES = 4 };
-    const Shape *lhs = &dot->operands[0]->shape, *rhs = &dot->operands[1]->shape;
-    Axes contracted = axes_pick(shape_dims(lhs), dot->op.dot.lhs_contracting);
-    double terms = (double)ints_product(axes_ints(&contracted));
-    bool has_room = max_of(max_of(lhs->rank, rhs->rank), dot->results->shape.rank) + 2 <= TN_MAX_RANK;
-    return has_room && terms >= MIN_USES &&
-           terms * (double)shape_count(&dot->results->shape) >=
-               MIN_USES * ((double)shape_count(lhs) + (double)shape_count(rhs));
-}
-
-/* Along a new first axis. */
-static tn_value stacked(tn_value first, tn_value second) {
-    if (tn_rank(first) < 0) return first;
-    Axes dims = {1, {1}};
-    for (int axis = 0; axis < tn_rank(first); axis++) axes_add(&dims, tn_dim(first, axis));
-    return op_concatenate(2, (tn_value[]){op_reshape(first, axes_ints(&dims)), op_reshape(second, axes_ints(&dims))},
-                          0);
-}
-
-static Axes shifted(tn_ints axes, int by) {
-    Axes moved = axes_from(axes);
-    for (int i = 0; i < moved.count; i++) moved.at[i] += by;
-    return moved;
-}
-
-/* A B = re(A) B + im(A) (i B): one real product, which the routine can take, with the parts of A as one more contracted
- * axis and those of B as one more free one. */
-static tn_value complex_dot(const Node *node, Op op, tn_value lhs, tn_value rhs) {
-    struct Dot dot = op.dot;
-    Axes batches[] = {shifted(dot.lhs_batch, 1), shifted(dot.rhs_batch, 2)};
-    Axes contracted[] = {shifted(dot.lhs_contracting, 1), shifted(dot.rhs_contracting, 2)};
-    for (int side = 0; side < 2; side++) axes_add(&contracted[side], 0);
-    op.dot = (struct Dot){axes_ints(&batches[0]), axes_ints(&batches[1]), axes_ints(&contracted[0]),
-                          axes_ints(&contracted[1])};
-    op.dtype = dtypes[op.dtype].real;
-    tn_value real = op_unary(PRIM_REAL, rhs), imag = op_unary(PRIM_IMAG, rhs);
-    rhs = stacked(stacked(real, imag), stacked(op_unary(PRIM_NEG, imag), real));
-    tn_value product = BIND(&op, stacked(op_unary(PRIM_REAL, lhs), op_unary(PRIM_IMAG, lhs)), rhs), parts[2];
-    int part_axis = node->operands[0]->shape.rank - dot.lhs_contracting.count;
-    for (int part = 0; part < 2; part++)
-        parts[part] = op_reshape(op_slice_axis(product, part_axis, part, part + 1), shape_dims(&node->results->shape));
-    return op_binary(PRIM_COMPLEX, parts[0], parts[1]);
 }
 
 tn_value lower_contraction(const Node *node, const tn_value *operands) {
@@ -70,11 +65,11 @@ tn_value lower_contraction(const Node *node, const tn_value *operands) {
     tn_value phased = lower_dilation(node, operands);
     if (phased.bits) return phased;
     Op op = node->op;
-    op.dtype = contraction_dtype(node->operands[0]->shape.dtype, result->dtype);
-    tn_value lhs = op_convert(operands[0], op.dtype), rhs = op_convert(operands[1], op.dtype);
-    if (op.prim != PRIM_DOT) return op_convert(pad_and_convolve(op, lhs, rhs), result->dtype);
-    bool by_parts = dtype_is(op.dtype, CLASS_COMPLEX) && reuses_operands(node);
-    return op_convert(by_parts ? complex_dot(node, op, lhs, rhs) : BIND(&op, lhs, rhs), result->dtype);
+    op.dtype = sum_dtype(node->operands[0]->shape.dtype, result->dtype);
+    tn_value sum = op.prim == PRIM_DOT ? multiply_bytes(&op, operands[0], operands[1])
+                                       : pad_and_convolve(op, operands[0], operands[1]);
+    tn_dtype narrow = contraction_dtype(node->operands[0]->shape.dtype, result->dtype);
+    return op_convert(op_convert(sum, narrow), result->dtype);
 }
 
 /* Narrows one side of a dot to a slice's bounds on the result's axes from `*next` on, which that side gives. */

@@ -77,7 +77,8 @@ static bool cut_reorders(const Box *box, int loop) {
 static BuildOutcome apply_request(Covering *covering, Box *box, const Builder *builder) {
     Request request = builder->request;
     if (request.kind == REQUEST_FISSION) return BUILD_CONFLICT;
-    if (request.kind == REQUEST_STORE) return block_on(covering, request.var);
+    if (request.kind == REQUEST_STORE || (request.kind == REQUEST_CUT && fusion_is_product(covering->fusion)))
+        return block_on(covering, request.var);
     if (request.kind == REQUEST_FACTOR) {
         factor(box, request.loop, request.at);
         return BUILD_DONE;
@@ -126,6 +127,7 @@ Build kernel_build(const Fusion *fusion, const Place *places) {
     memory_free(covering.boxes.at);
     if (outcome == BUILD_DONE && covering.first_cutter && kernel_size(covering.kernel) > MAX_REPEATED_SIZE)
         outcome = block_on(&covering, covering.first_cutter);
+    if (outcome == BUILD_DONE) covering.kernel->is_product = fusion_is_product(fusion);
     if (outcome == BUILD_DONE) return (Build){outcome, covering.kernel};
     kernel_free(covering.kernel);
     return (Build){outcome, NULL, covering.blocker};

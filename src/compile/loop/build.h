@@ -19,6 +19,7 @@ typedef enum {
     WRITE_AFTER,      /* every element of `var`, once for each turn of the parallel loops */
     WRITE_UNROLLED,   /* the few elements of `var`, spelt out */
     WRITE_REDUCTION,  /* all results of var's node */
+    WRITE_PRODUCT,    /* all of `var`, which is a product in tiles or the transpose of one */
     WRITE_BACKGROUND, /* the fill that var's node then updates */
     WRITE_UPDATE,     /* what var's node changes in its results */
     WRITE_COMPARISON /* for var's sort: whether one of the two flat positions in `scratch` goes first, over the first */
@@ -36,6 +37,9 @@ typedef struct {
     VECTOR(Statement) statements;
     int position; /* of its step in the block */
 } Fusion;
+
+/* What joins a product is its epilogue. */
+static inline bool fusion_is_product(const Fusion *fusion) { return fusion->statements.at->kind == WRITE_PRODUCT; }
 
 typedef enum {
     BUILD_DONE,

@@ -42,6 +42,22 @@ static void add_contraction_axes(Domain *domain, const Node *node, const int64_t
     }
 }
 
+const Node *product_of(const Var *var) {
+    return var_made_by(var, PRIM_TRANSPOSE) ? var->node->operands[0]->node : var->node;
+}
+
+void domain_of_product(Domain *domain, const Var *var) {
+    const Node *node = product_of(var);
+    int64_t a[TN_MAX_RANK], dense[TN_MAX_RANK], c[TN_MAX_RANK];
+    shape_strides(&node->operands[0]->shape, a);
+    shape_strides(&var->shape, dense);
+    for (int axis = 0; axis < var->shape.rank; axis++)
+        c[node == var->node ? axis : var->node->op.axes.at[axis]] = dense[axis];
+    domain->count = 0;
+    domain->start = 0;
+    add_contraction_axes(domain, node, a, c);
+}
+
 void domain_of_reduction(Domain *domain, const Node *node) {
     const Op *op = &node->op;
     const Shape *input = &node->operands[0]->shape, *output = &node->results->shape;

@@ -23,6 +23,10 @@ void domain_of_shape(Domain *domain, const Shape *shape);
 /* Whether it is a reduce, reduce_window, dot, convolution or cumulative, and so has a domain_of_reduction. */
 bool node_reduces(const Node *node);
 void domain_of_reduction(Domain *domain, const Node *node);
+/* For the result of a dot or a convolution, or the transpose of one: that node, and its domain in the variable's order.
+ */
+const Node *product_of(const Var *var);
+void domain_of_product(Domain *domain, const Var *var);
 /* For an update in place: the elements that it writes. Returns the shape of the operand that they come from. */
 const Shape *domain_of_update(Domain *domain, const Node *node);
 

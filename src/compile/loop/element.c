@@ -208,6 +208,32 @@ static Expr *element_if_inside(Builder *builder, const Var *var, const Var *part
     return element_at(builder, part, &inside);
 }
 
+/* Whether a product's terms run through a few equal parts, as they do through the halves of unpacked bytes. */
+static bool terms_cross_parts(const Builder *builder, const Node *concatenation, const Expr *position) {
+    enum { MAX_PARTS = 8 };
+    bool crosses = false, are_equal = concatenation->operand_count <= MAX_PARTS;
+    for (int loop = 0; loop < builder->nest->loop_count; loop++)
+        crosses |= position->loops >> loop & 1 && builder->nest->loops[loop].kind == AXIS_REDUCED;
+    for (int i = 1; are_equal && i < concatenation->operand_count; i++)
+        are_equal = shape_same_dims(&concatenation->operands[i]->shape, &concatenation->operands[0]->shape);
+    return crosses && are_equal && fusion_is_product(builder->fusion);
+}
+
+/* The choice folds away where the loop over the parts is spelt out. */
+static Expr *chosen_part(Builder *builder, const Node *concatenation, Coordinates *position) {
+    Exprs *exprs = builder->exprs;
+    int axis = (int)concatenation->op.axis;
+    Division division = builder_divide(builder, position->at[axis], concatenation->operands[0]->shape.dims[axis]);
+    position->at[axis] = division.rest;
+    Expr *part = expr_position(exprs, division.quotient, TN_I32);
+    Expr *value = element_at(builder, concatenation->operands[0], position);
+    for (int i = 1; i < concatenation->operand_count; i++) {
+        Expr *is_chosen = expr_binary(exprs, PRIM_EQ, part, expr_integer(exprs, TN_I32, i));
+        value = expr_select(exprs, is_chosen, element_at(builder, concatenation->operands[i], position), value);
+    }
+    return value;
+}
+
 /* A concatenation, a pad with no interior padding, or an update at a constant place. */
 static Expr *assembled(Builder *builder, const Var *var, Expr *index) {
     const Node *node = var->node;
@@ -220,6 +246,7 @@ static Expr *assembled(Builder *builder, const Var *var, Expr *index) {
         return value ? value : scalar_of(builder, node->operands[1]);
     }
     if (node->op.prim == PRIM_CONCATENATE) {
+        if (terms_cross_parts(builder, node, position.at[node->op.axis])) return chosen_part(builder, node, &position);
         for (int i = 0; !value && !builder->exprs->stopped && i < node->operand_count; i++) {
             value = element_if_inside(builder, var, node->operands[i], starts, &position);
             starts[node->op.axis] += node->operands[i]->shape.dims[node->op.axis];

@@ -30,6 +30,9 @@ typedef enum {
     EXPR_TOTAL        /* accumulator `number` after its loops */
 } ExprKind;
 
+/* What is known of a load's buffer. */
+typedef enum { RESIDES_ANYWHERE, RESIDES_IN_STRIP, RESIDES_IN_CONSTANT } Residence;
+
 typedef struct Expr Expr;
 
 typedef struct {
@@ -51,6 +54,7 @@ struct Expr {
     int id;
     int chain; /* the vectoriser's: the cost of the operations that it waits for, its own included */
     bool after_reduction, is_live;
+    uint8_t sides, residence; /* in a product: a bit for each Side that needs it; a load's Residence */
 };
 
 typedef struct {

@@ -90,6 +90,10 @@ bool kernel_can_overwrite(const Kernel *kernel, int input, int output) {
     return !kernel->updates;
 }
 
+int64_t load_span(const Expr *load) {
+    return (load->args[0]->high - load->args[0]->low + 1) * dtypes[load->dtype].bytes;
+}
+
 bool load_is_shuffled(const Expr *load, int loop, int lanes) {
     if (loop < 0 || dtypes[load->dtype].bytes < 4 || dtype_is(load->dtype, CLASS_COMPLEX) ||
         index_is_irregular(load->args[0], loop))

@@ -5,6 +5,7 @@
 
 #include "codegen/math/element.h"
 #include "compile/loop/expr.h"
+#include "compile/target.h"
 
 enum { MAX_LOOPS = 64, MAX_COPIES = 8 };
 
@@ -33,6 +34,8 @@ typedef struct {
     Prim combine;
 } Accumulator;
 
+typedef struct Tiling Tiling;
+
 typedef struct {
     int loop_count;
     Loop loops[MAX_LOOPS];
@@ -50,6 +53,7 @@ typedef struct {
     int jams;          /* how many of its turns run at once; its last group steps back if need be */
     int shared_loop;   /* the one that threads divide, or -1 */
     int64_t cost;      /* in instructions, roughly */
+    Tiling *tiling;    /* a product's, in place of the fields from `vector_loop` to `shared_loop` */
 } Nest;
 
 typedef struct {
@@ -59,6 +63,12 @@ typedef struct {
     int64_t max_parts; /* if not 0, how finely threads can share it without meeting in a cache line */
     int latest_input;  /* the position of the last step whose results it loads, or -1 */
     int64_t parts;     /* a call runs a range of this many equal parts */
+
+    bool is_product;    /* it has one nest, with one accumulator, and runs in tiles */
+    bool strips_differ; /* by one row */
+    int64_t strip_rows;
+    int scratch;           /* a buffer, if there are */
+    int64_t scratch_bytes; /* for each thread */
 } Kernel;
 
 void kernel_free(Kernel *kernel);
@@ -71,7 +81,14 @@ bool kernel_has_loops(const Kernel *kernel);
 bool kernel_names_elements(const Kernel *kernel, int buffer, tn_dtype dtype);
 
 /* Chooses each nest's loop order, vector loop and unrolling, and how threads share the kernel. */
-void kernel_vectorize(Kernel *kernel, int vector_bytes);
+bool kernel_vectorize(Kernel *kernel, const Target *target);
+/* Whether two loops step through every array as one. */
+bool nest_can_merge(const Nest *nest, int outer, int inner);
+/* The instructions of an access and of an expression, with that many lanes along the loop, which may be -1. */
+double access_cost(const Expr *index, int loop, double lanes);
+double expr_cost(const Expr *expr, int loop, double lanes);
+/* The bytes between the first element that a load can reach and the end of the last. */
+int64_t load_span(const Expr *load);
 /* The lanes of the narrowest vector that holds `count` elements, or else `most`. */
 static inline int lanes_for(int64_t count, int most) {
     while (most > 2 && most / 2 >= count) most /= 2;

@@ -125,6 +125,22 @@ static void build_reduction(Builder *builder, const Node *node, const Coordinate
     }
 }
 
+static void build_product(Builder *builder, const Var *var, const Coordinates *coordinates) {
+    Exprs *exprs = builder->exprs;
+    const Node *node = product_of(var);
+    const Domain *domain = &builder->fusion->domain;
+    Expr *a = index_constant(exprs, 0), *b = a, *c = a;
+    for (int i = 0; i < domain->count; i++) {
+        a = index_add(exprs, a, coordinates->at[i], domain->at[i].a);
+        b = index_add(exprs, b, coordinates->at[i], domain->at[i].b);
+        c = index_add(exprs, c, coordinates->at[i], domain->at[i].c);
+    }
+    Expr *left = element_of(builder, node->operands[0], a), *right = element_of(builder, node->operands[1], b);
+    Expr *current = new_accumulator(builder, expr_integer(exprs, node->op.dtype, 0), PRIM_ADD);
+    Expr *next = expr_intern(exprs, &(Expr){.kind = EXPR_FMA, .dtype = node->op.dtype, .args = {left, right, current}});
+    store(builder, buffer_of(builder, var), c, close_accumulator(builder, current, next), true);
+}
+
 /* An element of a result as it is before this turn changes it. */
 static Expr *old_element(Builder *builder, const Var *result, Expr *index) {
     return expr_intern(builder->exprs, &(Expr){.kind = EXPR_LOAD,
@@ -240,6 +256,7 @@ void build_statement(Builder *builder, const Statement *statement, const Coordin
         }
         break;
     case WRITE_REDUCTION: build_reduction(builder, node, coordinates); break;
+    case WRITE_PRODUCT: build_product(builder, var, coordinates); break;
     case WRITE_BACKGROUND:
         store(builder, buffer_of(builder, var), index, scalar_of(builder, node->operands[node->operand_count - 1]),
               false);

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compile/loop/nest.h"
+#include "compile/loop/tiling.h"
 
 /* A part is worth a thread's wake-up from about this many instructions. */
 enum { PART_COST = 12000, MAX_PARTS = 32 };
 
-static bool can_merge(const Nest *nest, int outer, int inner) {
+bool nest_can_merge(const Nest *nest, int outer, int inner) {
     if (nest->loops[outer].kind != nest->loops[inner].kind) return false;
     for (int id = 0; id < nest->exprs.all.count; id++) {
         const Expr *index = nest->exprs.all.at[id];
@@ -33,7 +33,7 @@ static void merge(Nest *nest, int outer, int inner) {
 }
 
 static void append_loop(Nest *nest, int loop, int first_mergeable) {
-    if (nest->depth > first_mergeable && can_merge(nest, nest->order[nest->depth - 1], loop))
+    if (nest->depth > first_mergeable && nest_can_merge(nest, nest->order[nest->depth - 1], loop))
         merge(nest, nest->order[--nest->depth], loop);
     nest->order[nest->depth++] = loop;
 }
@@ -74,12 +74,12 @@ static int lanes_along(const Nest *nest, int loop, int vector_bytes) {
     return kind == AXIS_ORDERED ? 0 : lanes_for(nest->loops[loop].extent, vector_bytes / widest);
 }
 
-static double access_cost(const Expr *index, int loop, double lanes) {
+double access_cost(const Expr *index, int loop, double lanes) {
     if (loop < 0 || !varies(index, loop)) return 1;
     return index_is_irregular(index, loop) ? 2.5 * lanes : index_stride(index, loop) == 1 ? 1 : 1.5 * lanes;
 }
 
-static double expr_cost(const Expr *expr, int loop, double lanes) {
+double expr_cost(const Expr *expr, int loop, double lanes) {
     switch (expr->kind) {
     case EXPR_LOAD:
         return lanes >= 4 && load_is_shuffled(expr, loop, (int)lanes)
@@ -267,7 +267,7 @@ int64_t nest_turns(const Nest *nest, int loop) {
                                                                            : 1);
 }
 
-void kernel_vectorize(Kernel *kernel, int vector_bytes) {
+static void vectorize_nests(Kernel *kernel, int vector_bytes) {
     Nest *largest = NULL;
     for (int n = 0; n < kernel->nests.count; n++) {
         Nest *nest = kernel->nests.at[n];
@@ -287,4 +287,16 @@ void kernel_vectorize(Kernel *kernel, int vector_bytes) {
         kernel->parts *= 2;
     for (int n = 0; n < kernel->nests.count; n++)
         if (kernel->nests.at[n] != largest) choose_shared_loop(kernel->nests.at[n]);
+}
+
+bool kernel_vectorize(Kernel *kernel, const Target *target) {
+    Nest *nest = kernel->nests.at[0];
+    if (!kernel->is_product || !nest->stores.count) {
+        vectorize_nests(kernel, target->vector_bytes);
+        return true;
+    }
+    order_loops(nest);
+    nest->vector_loop = nest->jammed_loop = nest->shared_loop = -1;
+    nest->jams = 1;
+    return kernel_tile(kernel, target);
 }

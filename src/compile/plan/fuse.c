@@ -6,6 +6,7 @@
 enum { MAX_STATEMENTS = 24, MAX_SCALAR_STATEMENTS = 64, MAX_KERNEL_SIZE = 500, MAX_STREAMS = 16, MAX_CANDIDATES = 4 };
 /* A statement that joins an earlier kernel holds its array from there on, so a large one goes back only a few steps. */
 enum { MIN_LARGE_BYTES = 64 << 10, MAX_STEPS_BACK = 3 };
+enum { TILED_PIECE = 32 };
 
 Kernel *schedule_kernel(Schedule *schedule, Statement statement, const Domain *domain) {
     Fusion fusion = {.domain = *domain, .statements = {&statement, 1, 1}};
@@ -43,6 +44,7 @@ static bool same_loops(const Domain *a, const Domain *b) {
 static bool fit(Fusion *fusion, Statement *statement, const Domain *own) {
     int64_t all = domain_size(&fusion->domain, KINDS_ALL), parallel = domain_size(&fusion->domain, 1 << AXIS_PARALLEL);
     int64_t count = domain_size(own, KINDS_ALL);
+    if (fusion_is_product(fusion) && (statement->kind != WRITE_EACH || count != parallel)) return false;
     if (statement->kind == WRITE_UNROLLED) return parallel == 1;
     if (statement->kind == WRITE_EACH) {
         if (count != all) statement->kind = WRITE_AFTER;
@@ -62,7 +64,20 @@ static int stream_count(const Kernel *kernel) {
     return count;
 }
 
+/* An epilogue may factor a product's loops only into pieces that still hold whole tiles. */
+static bool spoils_tiles(const Nest *joined, const Nest *before) {
+    for (int loop = 0, known = 0; loop < joined->loop_count; loop++) {
+        const Loop *piece = &joined->loops[loop];
+        while (before->loops[known].axis != piece->axis || before->loops[known].step > piece->step) known++;
+        if (piece->step == before->loops[known].step && piece->extent < before->loops[known].extent &&
+            piece->extent % TILED_PIECE)
+            return true;
+    }
+    return false;
+}
+
 static bool is_gain(const Kernel *joined, const Kernel *before, const Kernel *alone) {
+    if (joined->is_product && spoils_tiles(joined->nests.at[0], before->nests.at[0])) return false;
     int size = kernel_size(joined), apart = kernel_size(before) + kernel_size(alone);
     return size <= apart + 20 &&
            size <= max_of(MAX_KERNEL_SIZE, max_of(kernel_size(before), kernel_size(alone)) + 20) &&
@@ -169,32 +184,31 @@ static Fusion *join_or_start(Pending *pending) {
 }
 
 /* A reduction's short last axis is spelt out, so that a longer one fills the vectors and the terms share their work. */
-static void choose_domain(Pending *pending, const Var *var, bool is_reduction) {
+static void choose_domain(Pending *pending, const Var *var, StatementKind kind) {
     Domain *domain = &pending->domain;
-    pending->statement = (Statement){is_reduction                                ? WRITE_REDUCTION
-                                     : shape_count(&var->shape) <= TINY_ELEMENTS ? WRITE_UNROLLED
-                                                                                 : WRITE_EACH,
-                                     var};
+    bool is_tiny = kind == WRITE_EACH && shape_count(&var->shape) <= TINY_ELEMENTS;
+    pending->statement = (Statement){is_tiny ? WRITE_UNROLLED : kind, var};
     if (pending->statement.kind == WRITE_EACH) domain_of_shape(domain, &var->shape);
-    if (!is_reduction) return;
+    if (kind == WRITE_PRODUCT) domain_of_product(domain, var);
+    if (kind != WRITE_REDUCTION) return;
     domain_of_reduction(domain, var->node);
     if (domain->count && domain->at[domain->count - 1].kind == AXIS_PARALLEL &&
         domain->at[domain->count - 1].size <= TINY_ELEMENTS)
         domain->count--;
 }
 
-bool schedule_fused(Schedule *schedule, const Var *var, bool is_reduction) {
+bool schedule_fused(Schedule *schedule, const Var *var, StatementKind kind) {
     Pending *pending = NEW(Pending); /* large, and this recurses */
     if (!pending) return false;
     pending->schedule = schedule;
-    choose_domain(pending, var, is_reduction);
+    choose_domain(pending, var, kind);
     bool has_buffers = true;
-    for (int i = 0; has_buffers && i < (is_reduction ? var->node->result_count : 1); i++)
+    for (int i = 0; has_buffers && i < (kind == WRITE_REDUCTION ? var->node->result_count : 1); i++)
         has_buffers = schedule_new_buffer(schedule, &var[i]) >= 0;
     place_results(pending, INT32_MAX); /* until it has a kernel, others that are rebuilt compute it themselves */
     pending->alone = has_buffers ? schedule_kernel(schedule, pending->statement, &pending->domain) : NULL;
-    Fusion *fusion = pending->alone ? join_or_start(pending) : NULL;
-    if (fusion) each_large_input(pending, record_reader, fusion);
+    Fusion *fusion = pending->alone ? (kind == WRITE_PRODUCT ? start_fusion : join_or_start)(pending) : NULL;
+    if (fusion && !fusion_is_product(fusion)) each_large_input(pending, record_reader, fusion);
     if (!fusion || schedule->block->steps.at[fusion->position]->kernel != pending->alone) kernel_free(pending->alone);
     memory_free(pending);
     return fusion != NULL;

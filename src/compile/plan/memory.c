@@ -107,7 +107,7 @@ static bool names_elements(const Plan *plan, const Step *step, const Operand *op
     const Buffer *buffers = plan->buffers.at;
     if (step->kind == STEP_COPY)
         return buffers[step->operands.at[0].buffer].dtype == buffers[step->operands.at[1].buffer].dtype;
-    return step->kind == STEP_KERNEL && !operand->offset && buffers[operand->buffer].bytes <= LOCAL_BYTES &&
+    return step->kind == STEP_KERNEL && buffers[operand->buffer].bytes <= LOCAL_BYTES &&
            kernel_names_elements(step->kernel, operand->buffer, buffers[operand->buffer].dtype);
 }
 

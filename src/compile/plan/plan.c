@@ -1,8 +1,19 @@
 #include "compile/plan/plan.h"
 
+#include "compile/loop/tiling.h"
+#include "compile/plan/constants.h"
+
 int plan_add_buffer(Plan *plan, Home home, tn_dtype dtype, int64_t bytes) {
     Buffer buffer = {.home = home, .bytes = bytes, .dtype = dtype, .owner = plan->buffers.count};
     return APPEND(&plan->arena, plan->buffers, buffer) ? buffer.owner : -1;
+}
+
+int plan_add_constant(Plan *plan, tn_dtype dtype, const Tensor *literal) {
+    int buffer = plan_add_buffer(plan, HOME_CONSTANT, dtype, literal ? (int64_t)shape_bytes(&literal->shape) : 0);
+    if (buffer < 0) return -1;
+    plan->buffers.at[buffer].place = plan->constants.count;
+    plan->buffers.at[buffer].literal = literal;
+    return APPEND(&plan->arena, plan->constants, literal ? literal->data : (const void *)plan) ? buffer : -1;
 }
 
 Step *plan_add_step(Plan *plan, Block *block, StepKind kind, const Node *node) {
@@ -58,28 +69,6 @@ bool step_is_idle(const Plan *plan, const Step *step) {
     return plan_owner(plan, from) == plan_owner(plan, to) || !plan->buffers.at[from].bytes;
 }
 
-tnk_axis *product_axes(const Product *product, int kind) {
-    tnk_axis *axes = product->axes;
-    while (kind-- > 0) axes += product->counts[kind];
-    return axes;
-}
-
-void product_mirror(Product *product) {
-    tnk_axis *rows = product_axes(product, TNK_M), held[2 * TN_MAX_RANK];
-    int m = product->counts[TNK_M], n = product->counts[TNK_N];
-    for (int i = 0; i < m + n; i++) held[i] = rows[(i + m) % (m + n)];
-    for (int i = 0; i < m + n; i++) rows[i] = held[i];
-    product->counts[TNK_M] = n;
-    product->counts[TNK_N] = m;
-    for (tnk_axis *axis = product->axes; axis < product_axes(product, TNK_AXIS_KINDS); axis++)
-        *axis = (tnk_axis){axis->size, axis->b, axis->a, axis->c};
-}
-
-bool product_plan(const Product *product, int threads, unsigned flags, tnk_contraction *plan) {
-    return tnk_contract_plan(plan, product->dtype == TN_F32 ? TNK_F32 : TNK_F64, product->axes, product->counts,
-                             threads, flags);
-}
-
 int plan_kernel_count(const Plan *plan) {
     int count = 0;
     for (int i = 0; i < plan->all_steps.count; i++) {
@@ -89,10 +78,35 @@ int plan_kernel_count(const Plan *plan) {
     return count;
 }
 
+static void note_residences(const Plan *plan, const Nest *nest) {
+    for (int id = 0; id < nest->exprs.all.count; id++) {
+        Expr *load = nest->exprs.all.at[id];
+        const Buffer *buffer = load->kind == EXPR_LOAD ? &plan->buffers.at[load->number] : NULL;
+        if (buffer && buffer->literal) load->residence = RESIDES_IN_CONSTANT;
+        if (buffer && buffer->home == HOME_STRIP) load->residence = RESIDES_IN_STRIP;
+    }
+}
+
+static bool equip_product(Plan *plan, Step *step) {
+    Kernel *kernel = step->kernel;
+    const Nest *nest = kernel->nests.at[0];
+    if (nest->tiling->b_source == B_PACKED && !pack_constant(plan, step)) return false;
+    if (!kernel->scratch_bytes) return true;
+    int threads = nest->row_depth || kernel->parts == 1 ? 1 : plan->target.threads;
+    if (!step_add_scratch(plan, step, kernel->scratch_bytes * threads)) return false;
+    kernel->scratch = step->operands.at[step->operands.count - 1].buffer;
+    if (nest->row_depth) plan->buffers.at[kernel->scratch].home = HOME_STRIP;
+    return true;
+}
+
 bool plan_loops(Plan *plan) {
     for (int i = 0; i < plan->all_steps.count; i++) {
-        Kernel *kernel = step_kernel(plan->all_steps.at[i]);
-        if (kernel) kernel_vectorize(kernel, plan->target.vector_bytes);
+        Step *step = plan->all_steps.at[i];
+        Kernel *kernel = step_kernel(step);
+        if (!kernel) continue;
+        if (kernel->is_product) note_residences(plan, kernel->nests.at[0]);
+        if (!kernel_vectorize(kernel, &plan->target) || (kernel->nests.at[0]->tiling && !equip_product(plan, step)))
+            return false;
     }
     return true;
 }

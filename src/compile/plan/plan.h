@@ -7,7 +7,6 @@
 
 #include "compile/loop/build.h"
 #include "ir/problems.h"
-#include "kernels/calls/product.h"
 #include "kernels/calls/sort.h"
 
 typedef enum {
@@ -26,6 +25,7 @@ typedef struct {
     int64_t place, bytes;
     tn_dtype dtype;
     int owner;               /* the buffer whose memory it uses: itself, unless plan_memory merged them */
+    const Tensor *literal;   /* a constant's, if it has elements */
     const Step *state_of;    /* the loop that carries it */
     int first_use, last_use; /* positions, for a local */
     bool is_read;
@@ -35,7 +35,6 @@ typedef struct {
 typedef struct {
     int buffer;
     bool reads, writes;
-    int64_t offset; /* in bytes */
 } Operand;
 
 typedef struct {
@@ -53,14 +52,7 @@ typedef enum {
 } StepKind;
 
 /* src/kernels/calls lists the operands of each. Those of the host are the node's, then its results. */
-typedef enum { CALL_CONTRACT, CALL_PACK, CALL_FFT, CALL_LINALG, CALL_TOP_K, CALL_SORT, CALL_HOST } CallKind;
-
-/* A contraction before it is planned. */
-typedef struct {
-    int counts[TNK_AXIS_KINDS];
-    tnk_axis *axes;
-    tn_dtype dtype;
-} Product;
+typedef enum { CALL_FFT, CALL_LINALG, CALL_TOP_K, CALL_SORT, CALL_HOST } CallKind;
 
 /* Everything that the runtime needs for a STEP_CALL. */
 typedef struct {
@@ -68,9 +60,7 @@ typedef struct {
     int index; /* among the plan's calls */
     const Node *node;
     Kernel *comparison; /* a CALL_SORT's */
-    Product product;    /* that `contract` was planned from */
     union {
-        tnk_product_call contract;
         tnk_sort_call sort;
         tnk_fft_problem fft;
         tnk_linalg_problem linalg;
@@ -78,9 +68,9 @@ typedef struct {
 } Call;
 
 /* The member of the union that the call's routine takes. */
-static inline const void *call_problem(const Call *call) { return &call->contract; }
+static inline const void *call_problem(const Call *call) { return &call->sort; }
 
-/* How a STEP_STRIPS divides its rows. No strip crosses a multiple of `group_rows`, so a group's last may be shorter. */
+/* How a STEP_STRIPS divides its rows. No strip crosses a multiple of `group_rows`, and some may have one row fewer. */
 typedef struct {
     int64_t rows, group_rows, strip_rows;
     int64_t worker_bytes; /* of each thread's scratch */
@@ -110,18 +100,13 @@ static inline bool step_calls(const Step *step, CallKind kind) {
 }
 
 typedef struct {
-    int threads, vector_bytes;
-    const int *donors; /* by result: the parameter whose memory it is given, or -1. May be NULL. */
-    bool polls;        /* whether loops can be interrupted */
-} Target;
-
-typedef struct {
     Object object;
     Arena arena;
     Target target;
     Graph *graph;
     VECTOR(Buffer) buffers;
     VECTOR(const void *) constants;
+    VECTOR(const Object *) packed; /* owned: see constants.h */
     VECTOR(Step *) all_steps;
     VECTOR(Call *) calls;
     Block main;
@@ -136,6 +121,8 @@ bool plan_memory(Plan *plan);
 
 /* -1 on failure. */
 int plan_add_buffer(Plan *plan, Home home, tn_dtype dtype, int64_t bytes);
+/* The plan does not keep `literal` alive. NULL stands for one with no elements. */
+int plan_add_constant(Plan *plan, tn_dtype dtype, const Tensor *literal);
 /* A step at the end of `block`, which may be NULL. */
 Step *plan_add_step(Plan *plan, Block *block, StepKind kind, const Node *node);
 Step *plan_add_call(Plan *plan, Block *block, CallKind kind, const Node *node);
@@ -148,12 +135,6 @@ int step_find_operand(const Step *step, int buffer);
 /* The buffer that holds the memory of this one. */
 int plan_owner(const Plan *plan, int buffer);
 bool step_is_idle(const Plan *plan, const Step *step);
-
-/* The first axis of a kind; with TNK_AXIS_KINDS, the end of them all. */
-tnk_axis *product_axes(const Product *product, int kind);
-/* Makes A and B change places. */
-void product_mirror(Product *product);
-bool product_plan(const Product *product, int threads, unsigned flags, tnk_contraction *plan);
 
 /* How many kernels and calls the plan has. */
 int plan_kernel_count(const Plan *plan);

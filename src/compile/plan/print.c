@@ -1,6 +1,7 @@
 /* A plan as text for people. */
 #include <inttypes.h>
 
+#include "compile/loop/tiling.h"
 #include "compile/plan/plan.h"
 
 static void print_loops(Text *text, const Nest *nest) {
@@ -10,29 +11,33 @@ static void print_loops(Text *text, const Nest *nest) {
         int loop = nest->order[level];
         text_printf(text, "%s%" PRId64 "%s", level ? ", " : "", nest->loops[loop].extent,
                     level < nest->row_depth ? " rows" : marks[nest->loops[loop].kind]);
+        if (nest->tiling && loop == nest->tiling->m_loop) text_printf(text, " by %d", nest->tiling->height);
+        if (nest->tiling && loop == nest->tiling->n_loop)
+            text_printf(text, " by %dx%d", nest->tiling->width, nest->tiling->lanes);
         if (loop == nest->jammed_loop) text_printf(text, " by %d", nest->jams);
         if (loop == nest->vector_loop) text_printf(text, " by %dx%d", nest->copies, nest->lanes);
     }
     text_add(text, "]");
 }
 
-static void print_call(Text *text, const Call *call) {
-    static const char *const names[] = {"contract", "pack", "fft", "linalg", "top_k", "sort", "host"};
-    text_add(text, names[call->kind]);
-    if (call->kind > CALL_PACK) return;
-    const tnk_contraction *plan = &call->contract.plan;
-    text_printf(text, " %" PRId64 " of %" PRId64 "x%" PRId64 "x%" PRId64 "%s", plan->batch.total, plan->m.total,
-                plan->k.total, plan->n.total, call->contract.is_packed ? " packed" : "");
+static void print_tiling(Text *text, const Tiling *tiling) {
+    static const char *const sources[] = {"in place", "staged", "transposed", "packed", "dots"};
+    text_printf(text, " %s%s", sources[tiling->b_source], tiling->stages_a ? ", rows staged" : "");
+    if (tiling->group > 1) text_printf(text, ", %d terms a lane", tiling->group);
+    text_printf(text, ", %" PRId64 "x%" PRId64 "x%" PRId64 " blocks", tiling->m_blocks, tiling->n_blocks,
+                tiling->k_blocks);
 }
 
 static void print_step(Text *text, const Plan *plan, const Step *step) {
     static const char *const names[] = {"kernel", "copy", "swap", "", "while", "case", "strips"};
-    text_add(text, names[step->kind]);
-    if (step->kind == STEP_CALL) print_call(text, step->call);
+    static const char *const routines[] = {"fft", "linalg", "top_k", "sort", "host"};
+    bool is_product = step->kind == STEP_KERNEL && step->kernel->is_product;
+    text_add(text, step->kind == STEP_CALL ? routines[step->call->kind] : is_product ? "product" : names[step->kind]);
     if (step->kind == STEP_STRIPS)
         text_printf(text, " of %" PRId64 " in %" PRId64 " rows", step->strips.strip_rows, step->strips.rows);
     if (step->kind == STEP_KERNEL) {
         for (int n = 0; n < step->kernel->nests.count && n < 3; n++) print_loops(text, step->kernel->nests.at[n]);
+        if (is_product) print_tiling(text, step->kernel->nests.at[0]->tiling);
         text_printf(text, "%s size %d", step->kernel->nests.count > 3 ? " ..." : "", kernel_size(step->kernel));
         if (step->kernel->parts > 1 && !step->kernel->nests.at[0]->row_depth)
             text_printf(text, " in %" PRId64 " parts", step->kernel->parts);

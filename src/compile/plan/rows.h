@@ -7,14 +7,14 @@
 
 enum { MAX_ROW_LOOPS = 4, MAX_ROW_NESTS = 12 };
 
-/* The loops of a nest, or the axes of a product, that count the rows, outermost first. */
+/* The loops of a nest that count the rows, outermost first. */
 typedef struct {
     int count, at[MAX_ROW_LOOPS];
 } RowLoops;
 
 typedef struct {
     int64_t rows;
-    RowLoops nests[MAX_ROW_NESTS]; /* a product has one */
+    RowLoops nests[MAX_ROW_NESTS];
 } RowMap;
 
 bool step_has_rows(const Step *step);
@@ -26,17 +26,15 @@ bool step_follows_rows(const Plan *plan, const Step *step, int buffer, const Row
 
 /* A product as seen from one of its strips. */
 typedef struct {
-    int count;
-    tnk_axis axes[MAX_ROW_LOOPS]; /* the row axes, merged where they step as one */
-    int kind;                     /* of the last */
-    int64_t free_rows;            /* of the matrix on that side, for each row */
-    int64_t shared_bytes;         /* of the other side's matrix, which each strip reads whole */
-    bool splits_matrices; /* whether an outer row axis takes rows away from the matrices that a strip multiplies */
+    int64_t group_rows;     /* that its last row loop counts, with those that merge with it */
+    bool is_batch;          /* whether both factors vary with that loop */
+    int64_t free_rows;      /* of the matrix that does, for each row */
+    int64_t columns, terms; /* of the other matrix, which each strip reads whole */
+    bool splits_matrices;   /* whether an outer row loop takes rows away from the matrices that a strip multiplies */
 } ProductRows;
-ProductRows product_rows(const Product *product, const RowLoops *loops);
+ProductRows product_rows(const Nest *nest, const RowLoops *loops);
 
-/* Makes the step do a range of rows. A product may add a step to `before`, to pack the operand that its strips share.
- */
-bool step_keep_to_rows(Plan *plan, Step *step, const RowMap *map, const Step *parent, Block *before);
+/* Makes the step do a range of rows. */
+void step_keep_to_rows(Step *step, const RowMap *map, const Strips *strips);
 
 #endif

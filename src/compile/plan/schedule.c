@@ -6,8 +6,8 @@
 
 enum { MIN_SCATTER_SHARE_BYTES = 256 };
 
-static bool schedule_graph(const Schedule *outer, Block *block, Preheader preheader, const Graph *graph,
-                           const int *inputs, const int *donors, int *outputs);
+static bool schedule_graph(const Schedule *outer, Block *block, const Graph *graph, const int *inputs,
+                           const int *donors, int *outputs);
 
 int schedule_new_buffer(Schedule *schedule, const Var *var) {
     int buffer = plan_add_buffer(schedule->plan, HOME_WORKSPACE, var->shape.dtype, (int64_t)shape_bytes(&var->shape));
@@ -24,20 +24,15 @@ static bool share_buffer(Schedule *schedule, const Var *var, const Var *source) 
 int schedule_stored(Schedule *schedule, const Var *var) {
     if (schedule->places[var->id].buffer >= 0) return schedule->places[var->id].buffer;
     bool stored = var->node->op.prim == PRIM_RESHAPE ? share_buffer(schedule, var, var->node->operands[0])
-                                                     : schedule_fused(schedule, var, false);
+                                                     : schedule_fused(schedule, var, WRITE_EACH);
     return stored ? schedule->places[var->id].buffer : -1;
 }
 
 static bool schedule_literal(Schedule *schedule, const Node *node) {
-    Plan *plan = schedule->plan;
     for (int i = 0; i < node->result_count; i++) {
-        int buffer = schedule_new_buffer(schedule, &node->results[i]);
+        int buffer = plan_add_constant(schedule->plan, node->results[i].shape.dtype, node->op.literal);
         if (buffer < 0) return false;
-        schedule->places[node->results[i].id].ready_at = -1;
-        plan->buffers.at[buffer].home = HOME_CONSTANT;
-        plan->buffers.at[buffer].place = plan->constants.count;
-        if (!APPEND(&plan->arena, plan->constants, node->op.literal ? node->op.literal->data : (const void *)plan))
-            return false;
+        schedule->places[node->results[i].id] = (Place){buffer, -1};
     }
     return true;
 }
@@ -117,7 +112,6 @@ static bool add_moves(Plan *plan, Block *block, int count, int *from, const int 
 
 static bool fill_loop(Schedule *schedule, const Node *node, Step *loop, int *buffers, int *results) {
     Plan *plan = schedule->plan;
-    Preheader preheader = {schedule->block, plan->buffers.count};
     int *state = buffers + node->op.constant_count, condition = -1;
     const bool *is_blank = loop_overwrites(node, &schedule->arena);
     int *donors = ARENA_ARRAY(&schedule->arena, int, node->result_count);
@@ -130,8 +124,8 @@ static bool fill_loop(Schedule *schedule, const Node *node, Step *loop, int *buf
         if (!plan_add_copy(plan, schedule->block, first, state[i])) return false;
         plan->buffers.at[state[i]].state_of = loop;
     }
-    if (!schedule_graph(schedule, &loop->blocks[0], preheader, node->op.regions[0], buffers, NULL, &condition) ||
-        !schedule_graph(schedule, &loop->blocks[1], preheader, node->op.regions[1], buffers, donors, results) ||
+    if (!schedule_graph(schedule, &loop->blocks[0], node->op.regions[0], buffers, NULL, &condition) ||
+        !schedule_graph(schedule, &loop->blocks[1], node->op.regions[1], buffers, donors, results) ||
         !add_moves(plan, &loop->blocks[1], node->result_count, results, state, loop) ||
         !step_add_operand(plan, loop, (Operand){condition, .reads = true}))
         return false;
@@ -147,8 +141,7 @@ static bool fill_case(Schedule *schedule, const Node *node, Step *step, const in
         if (!step_add_operand(plan, step, (Operand){schedule_new_buffer(schedule, &node->results[i]), .reads = true}))
             return false;
     for (int branch = 0; branch < step->block_count; branch++) {
-        if (!schedule_graph(schedule, &step->blocks[branch], (Preheader){0}, node->op.regions[branch], buffers + 1,
-                            NULL, results))
+        if (!schedule_graph(schedule, &step->blocks[branch], node->op.regions[branch], buffers + 1, NULL, results))
             return false;
         for (int i = 0; i < node->result_count; i++)
             if (!plan_add_copy(plan, &step->blocks[branch], results[i], step->operands.at[1 + i].buffer)) return false;
@@ -185,13 +178,22 @@ static bool schedule_alias(Schedule *schedule, const Node *node) {
                          schedule->places[node->results->id].buffer);
 }
 
+/* A product whose only user is a transpose writes in that order itself, unless that would take a convolution's channels
+ * out of its lanes. */
+static const Var *product_target(const Schedule *schedule, const Node *node) {
+    const Node *user = schedule->storage.only_user[node->results->id];
+    int last = node->results->shape.rank - 1;
+    bool reorders = user && user->op.prim == PRIM_TRANSPOSE;
+    return reorders && (node->op.prim == PRIM_DOT || user->op.axes.at[last] == last) ? user->results : node->results;
+}
+
 static bool schedule_node(Schedule *schedule, const Node *node) {
     switch (schedule->storage.roles[node->index]) {
     case ROLE_LITERAL: return schedule_literal(schedule, node);
     case ROLE_ALIAS: return schedule_alias(schedule, node);
-    case ROLE_REDUCTION: return schedule_fused(schedule, node->results, true);
+    case ROLE_REDUCTION: return schedule_fused(schedule, node->results, WRITE_REDUCTION);
     case ROLE_UPDATE: return schedule_update(schedule, node);
-    case ROLE_PRODUCT: return schedule_product(schedule, node);
+    case ROLE_PRODUCT: return schedule_fused(schedule, product_target(schedule, node), WRITE_PRODUCT);
     case ROLE_ROUTINE: return schedule_routine(schedule, node);
     case ROLE_CONTROL: return schedule_control(schedule, node);
     case ROLE_HOST: return schedule_host(schedule, node);
@@ -203,9 +205,9 @@ static bool schedule_node(Schedule *schedule, const Node *node) {
     return true;
 }
 
-static bool schedule_graph(const Schedule *outer, Block *block, Preheader preheader, const Graph *graph,
-                           const int *inputs, const int *donors, int *outputs) {
-    Schedule schedule = {outer->plan, outer->readers, block, preheader};
+static bool schedule_graph(const Schedule *outer, Block *block, const Graph *graph, const int *inputs,
+                           const int *donors, int *outputs) {
+    Schedule schedule = {outer->plan, outer->readers, block};
     schedule.places = ARENA_ARRAY(&schedule.arena, Place, graph->var_count);
     bool is_decided = schedule.places && storage_decide(&schedule.storage, graph, &schedule.arena);
     const Node **order = is_decided ? order_nodes(graph, &schedule.storage, donors, &schedule.arena) : NULL;
@@ -271,6 +273,7 @@ static bool settle_block(Plan *plan, const Block *block) {
 static void destroy(Object *object) {
     Plan *plan = (Plan *)object;
     plan_free_kernels(plan);
+    for (int i = 0; i < plan->packed.count; i++) release(plan->packed.at[i]);
     release(plan->graph);
     arena_free(&plan->arena);
     memory_free(plan);
@@ -297,8 +300,8 @@ static bool schedule_main(Plan *plan) {
         if (donor >= 0) inputs[donor] = outputs[i];
     }
     Readers readers = {0};
-    bool scheduled = schedule_graph(&(Schedule){plan, &readers}, &plan->main, (Preheader){0}, graph, inputs,
-                                    plan->target.donors, results);
+    bool scheduled =
+        schedule_graph(&(Schedule){plan, &readers}, &plan->main, graph, inputs, plan->target.donors, results);
     memory_free(readers.at);
     return scheduled && add_moves(plan, &plan->main, count, results, outputs, NULL) && settle_block(plan, &plan->main);
 }

@@ -5,12 +5,6 @@
 #include "compile/plan/plan.h"
 #include "compile/plan/storage.h"
 
-/* Where work that is the same in every turn of the innermost loop goes. */
-typedef struct {
-    Block *block;          /* NULL outside loops */
-    int first_loop_buffer; /* earlier buffers never change during the loop */
-} Preheader;
-
 /* A kernel step that later statements may join. */
 typedef struct {
     const Block *block;
@@ -24,7 +18,6 @@ typedef struct {
     Plan *plan;
     Readers *readers;
     Block *block;
-    Preheader preheader;
     Arena arena;
     StorageChoices storage;
     Place *places;            /* by variable */
@@ -37,12 +30,12 @@ int schedule_stored(Schedule *schedule, const Var *var);
 /* Gives the variable a new buffer, which the block's next step fills. */
 int schedule_new_buffer(Schedule *schedule, const Var *var);
 
-/* Joins the statement to an earlier kernel, or starts one. It gives its variables their buffers. */
-bool schedule_fused(Schedule *schedule, const Var *var, bool is_reduction);
+/* Joins the statement to an earlier kernel, or starts one. It gives its variables their buffers. `kind` is
+ * WRITE_EACH, WRITE_REDUCTION or WRITE_PRODUCT. */
+bool schedule_fused(Schedule *schedule, const Var *var, StatementKind kind);
 /* Builds a kernel for one statement, first scheduling whatever cannot be computed inside it. */
 Kernel *schedule_kernel(Schedule *schedule, Statement statement, const Domain *domain);
 
-bool schedule_product(Schedule *schedule, const Node *node);
 bool schedule_routine(Schedule *schedule, const Node *node);
 bool schedule_host(Schedule *schedule, const Node *node);
 

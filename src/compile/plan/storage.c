@@ -1,5 +1,7 @@
 #include "compile/plan/storage.h"
 
+#include <math.h>
+
 #include "kernels/contract.h"
 
 enum {
@@ -19,14 +21,18 @@ enum {
     CHEAP_STREAMS = 2,
     SMALL_REPEAT = 4, /* a broadcast that may compute its operand this many times */
     MIN_VECTORISED_INDICES = 1024,
+    MIN_WIDENED_ELEMENTS = 16384,
+    MAX_WIDENING_WORK = 24,
     MAX_SITE_NODES = 400,
     MAX_CHAIN = 250,
     SATURATED = 1 << 20
 };
 
-/* What it takes to compute one element from memory: instructions, arrays of about its own size, and nodes in a row. */
+/* What it takes to compute one element from memory: instructions, arrays of about its own size, nodes in a row, and the
+ * bytes that it reads, on average. */
 typedef struct {
     int work, streams, chain;
+    float bytes;
 } Cost;
 
 typedef struct {
@@ -36,6 +42,7 @@ typedef struct {
     const Node **sites; /* by variable: the one node through which all its uses go at the same index, or `many` */
     int *site_sizes;    /* by node */
     bool *is_updated;   /* by variable */
+    bool *is_factor;    /* by variable: whether a product has it, perhaps through views and conversions */
 } Analysis;
 
 static const Node many;
@@ -61,17 +68,16 @@ static bool is_read_along_terms(const Node *node, const Domain *domain) {
 }
 
 /* The routine wants a matrix on at least one side; depthwise and tiny products do better as loops. */
-static bool suits_routine(const Node *node) {
+static bool suits_tiles(const Node *node) {
     tn_dtype dtype = node->results->shape.dtype;
-    if (dtype != TN_F32 && dtype != TN_F64) return false;
+    if (dtypes[dtype].bytes < 4) return false;
     Domain domain;
     domain_of_reduction(&domain, node);
-    int64_t sizes[TNK_AXIS_KINDS] = {1, 1, 1, 1}, counts[TNK_AXIS_KINDS] = {0};
+    int64_t sizes[TNK_AXIS_KINDS] = {1, 1, 1, 1};
     for (int i = 0; i < domain.count; i++) {
         const DomainAxis *axis = &domain.at[i];
         int kind = axis->kind == AXIS_REDUCED ? TNK_K : !axis->b ? TNK_M : !axis->a ? TNK_N : TNK_BATCH;
         sizes[kind] *= axis->size;
-        if (++counts[kind] > TNK_MAX_AXES) return false;
     }
     double products = (double)sizes[TNK_M] * (double)sizes[TNK_N] * (double)sizes[TNK_K];
 
@@ -86,12 +92,12 @@ static bool suits_routine(const Node *node) {
     if (is_small && has_vector && sizes[TNK_K] < MIN_ROUTINE_DOT_TERMS && is_read_along_terms(node, &domain))
         return false;
     return products >= MIN_ROUTINE_PRODUCTS && sizes[TNK_K] >= MIN_ROUTINE_TERMS &&
-           (max_of(sizes[TNK_M], sizes[TNK_N]) >= 4 || sizes[TNK_K] > MAX_NARROW_TERMS) &&
+           max_of(sizes[TNK_M], sizes[TNK_N]) >= (sizes[TNK_K] > MAX_NARROW_TERMS ? 2 : 4) &&
            !(is_filter && sizes[TNK_BATCH] > 1);
 }
 
 static Role role_of_reduction(const Analysis *analysis, const Node *node) {
-    if (!node->op.region_count && suits_routine(node)) return ROLE_PRODUCT;
+    if (!node->op.region_count && suits_tiles(node)) return ROLE_PRODUCT;
     int64_t terms = term_count(node), work = node->op.region_count ? node->op.regions[0]->nodes.count : 1;
     for (int i = 0; i < node->operand_count; i++) work += analysis->costs[node->operands[i]->id].work;
     if (node->op.prim == PRIM_CUMULATIVE) return ROLE_REDUCTION;
@@ -140,20 +146,20 @@ int updated_operand_count(const Node *node) {
     return node->op.prim == PRIM_SCATTER || node->op.prim == PRIM_DYNAMIC_UPDATE_SLICE ? node->result_count : 0;
 }
 
+static bool only_moves(Prim prim) { return prim_is(prim, VIEW) || prim == PRIM_DYNAMIC_SLICE; }
+
 static bool keeps_index(Prim prim) {
     return prim_is(prim, PER_ELEMENT) || prim == PRIM_RESHAPE || prim == PRIM_BITCAST || prim == PRIM_MAP;
 }
 
-/* Marks what the node needs whole in memory. A product reads through views. */
+/* Marks what the node needs whole in memory. */
 static void store_operands(Analysis *analysis, const Node *node, Role role) {
     int count = role == ROLE_UPDATE                          ? updated_operand_count(node)
-                : role == ROLE_ALIAS || role >= ROLE_PRODUCT ? node->operand_count
+                : role == ROLE_ALIAS || role >= ROLE_ROUTINE ? node->operand_count
                                                              : 0;
     for (int i = 0; i < count; i++) {
         const Var *var = node->operands[i];
-        while (var->node &&
-               (role == ROLE_PRODUCT ? prim_is(var->node->op.prim, VIEW) : var->node->op.prim == PRIM_RESHAPE))
-            var = var->node->operands[0];
+        while (var_made_by(var, PRIM_RESHAPE)) var = var->node->operands[0];
         analysis->storage->is_stored[var->id] = true;
         if (role == ROLE_UPDATE) analysis->is_updated[var->id] = analysis->is_updated[node->operands[i]->id] = true;
     }
@@ -166,7 +172,12 @@ static void find_sites(Analysis *analysis) {
         storage->is_stored[graph->results.at[i]->id] = storage->is_result[graph->results.at[i]->id] = true;
     for (int n = graph->nodes.count - 1; n >= 0; n--) {
         const Node *node = graph->nodes.at[n], *site = node;
-        store_operands(analysis, node, role_of(analysis, node));
+        Role role = role_of(analysis, node);
+        store_operands(analysis, node, role);
+        bool passes_on = role == ROLE_ELEMENT && analysis->is_factor[node->results->id] &&
+                         (prim_is(node->op.prim, VIEW) || node->op.prim == PRIM_CONVERT);
+        for (int i = 0; (role == ROLE_PRODUCT || passes_on) && i < node->operand_count; i++)
+            analysis->is_factor[node->operands[i]->id] = true;
         if (keeps_index(node->op.prim) && !storage->is_stored[node->results->id]) {
             const Node *own = analysis->sites[node->results->id];
             if (own && own != &many && analysis->site_sizes[own->index]++ < MAX_SITE_NODES) site = own;
@@ -198,7 +209,7 @@ static int64_t repeats(const Node *node, const Var *operand) {
 
 static void store(Analysis *analysis, const Var *var) {
     analysis->storage->is_stored[var->id] = true;
-    analysis->costs[var->id] = (Cost){0, shape_count(&var->shape) > 1, 0};
+    analysis->costs[var->id] = (Cost){0, shape_count(&var->shape) > 1, 0, (float)dtypes[var->shape.dtype].bytes};
 }
 
 /* Stores the operands that the node would otherwise compute many times over. Scalars are hoisted instead. */
@@ -217,10 +228,40 @@ static void store_repeated_operands(Analysis *analysis, const Node *node) {
     }
 }
 
+/* Whether it is a large array that is cheaply made from much less memory, as narrow weights are. */
+static bool is_widened(const Var *var, Cost cost) {
+    return shape_count(&var->shape) >= MIN_WIDENED_ELEMENTS && cost.work <= MAX_WIDENING_WORK &&
+           cost.bytes <= 0.75 * dtypes[var->shape.dtype].bytes;
+}
+
+static const Var *behind_views(const Analysis *analysis, const Var *var) {
+    while (!analysis->storage->is_stored[var->id] && var->node && only_moves(var->node->op.prim))
+        var = var->node->operands[0];
+    return var;
+}
+
+/* A product reads through views. It computes a factor itself if that is widened, and a cheap one that it reads once. */
+static void store_factors(Analysis *analysis, const Node *product) {
+    for (int i = 0; i < 2; i++) {
+        const Var *var = behind_views(analysis, product->operands[i]);
+        Cost cost = analysis->costs[var->id];
+        bool is_read_once = var == product->operands[i] && repeats(product, var) == 1 && cost.work <= CHEAP_WORK;
+        const Var *source = var_made_by(var, PRIM_CONVERT) ? var->node->operands[0] : var;
+        /* The tiles take narrow integers as they are. */
+        if (dtype_is(var->shape.dtype, CLASS_INTEGER) && dtypes[source->shape.dtype].bytes < 4) {
+            if (is_widened(var, cost)) continue;
+            var = behind_views(analysis, source);
+        } else if (is_widened(var, cost) || is_read_once) {
+            continue;
+        }
+        store(analysis, var);
+    }
+}
+
 static Cost cost_of(const Analysis *analysis, const Node *node) {
     Prim prim = node->op.prim;
-    bool moves = prim_is(prim, VIEW) || prim == PRIM_DYNAMIC_SLICE;
-    int64_t work = moves ? 0 : prim == PRIM_GATHER ? 4 : prim_cost(prim), streams = 0, chain = 0;
+    int64_t work = only_moves(prim) ? 0 : prim == PRIM_GATHER ? 4 : prim_cost(prim), streams = 0, chain = 0;
+    double bytes = 0, count = (double)shape_count(&node->results->shape);
     if (node->op.region_count) work = node->op.regions[0]->nodes.count;
     for (int i = 0; i < node->operand_count; i++) {
         const Var *operand = node->operands[i];
@@ -229,11 +270,14 @@ static Cost cost_of(const Analysis *analysis, const Node *node) {
         if ((i && operand == node->operands[i - 1]) ||
             (shape_count(&operand->shape) == 1 && shape_count(&node->results->shape) > TINY_ELEMENTS && cost.work < 30))
             continue;
+        double share = (double)shape_count(&operand->shape) / count;
         work += cost.work;
+        bytes += cost.bytes * (share < 1 ? share : 1);
         streams += repeats(node, operand) > SMALL_REPEAT ? 0 : cost.streams;
     }
     int64_t terms = node_reduces(node) ? term_count(node) : 1;
-    return (Cost){(int)saturate(work * terms), (int)saturate(streams * terms), (int)chain + 1};
+    return (Cost){(int)saturate(work * terms), (int)saturate(streams * terms), (int)chain + 1,
+                  (float)fmin(bytes * (double)terms, SATURATED)};
 }
 
 static bool should_store(const Analysis *analysis, const Node *node, const Var *var, Cost cost) {
@@ -243,7 +287,8 @@ static bool should_store(const Analysis *analysis, const Node *node, const Var *
         shape_count(&var->shape) <= shape_count(&node->operands[0]->shape) / 4)
         return true;
     bool is_shared = analysis->sites[var->id] == &many || (node->result_count > 1 && node->results[!var->index].uses);
-    return is_shared && node->op.prim != PRIM_BROADCAST && (cost.work > CHEAP_WORK || cost.streams > CHEAP_STREAMS);
+    return is_shared && node->op.prim != PRIM_BROADCAST && !(analysis->is_factor[var->id] && is_widened(var, cost)) &&
+           (cost.work > CHEAP_WORK || cost.streams > CHEAP_STREAMS);
 }
 
 static void weigh_nodes(Analysis *analysis) {
@@ -251,7 +296,8 @@ static void weigh_nodes(Analysis *analysis) {
     for (int i = 0; i < graph->parameters.count; i++) store(analysis, graph->parameters.at[i]);
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = graph->nodes.at[n];
-        if (!has_no_elements(node)) store_repeated_operands(analysis, node);
+        if (role_of(analysis, node) == ROLE_PRODUCT) store_factors(analysis, node);
+        else if (!has_no_elements(node)) store_repeated_operands(analysis, node);
         Role role = analysis->storage->roles[n] = role_of(analysis, node);
         Cost cost = role == ROLE_ELEMENT ? cost_of(analysis, node) : (Cost){0};
         for (int i = 0; i < node->result_count; i++) {
@@ -271,9 +317,10 @@ bool storage_decide(StorageChoices *storage, const Graph *graph, Arena *arena) {
                          ARENA_ARRAY(arena, Cost, vars),
                          ARENA_ARRAY(arena, const Node *, vars),
                          ARENA_ARRAY(arena, int, nodes),
+                         ARENA_ARRAY(arena, bool, vars),
                          ARENA_ARRAY(arena, bool, vars)};
     if (!storage->roles || !storage->is_stored || !storage->is_result || !storage->only_user || !analysis.costs ||
-        !analysis.sites || !analysis.site_sizes || !analysis.is_updated)
+        !analysis.sites || !analysis.site_sizes || !analysis.is_updated || !analysis.is_factor)
         return false;
     find_sites(&analysis);
     weigh_nodes(&analysis);

@@ -13,8 +13,8 @@ typedef enum {
     ROLE_ALIAS,     /* its results are its operands' bytes */
     ROLE_REDUCTION, /* loops with accumulators */
     ROLE_UPDATE,    /* changes part of a buffer in place */
-    ROLE_PRODUCT,   /* the contraction routine */
-    ROLE_ROUTINE,   /* another routine */
+    ROLE_PRODUCT,   /* tiles of a matrix product or a convolution */
+    ROLE_ROUTINE,   /* one of the library's */
     ROLE_CONTROL,
     ROLE_HOST /* its hook, or the interpreter */
 } Role;

@@ -11,19 +11,20 @@ enum {
     STRIP_BYTES = 64 << 10,          /* of the widest link, */
     PRODUCT_STRIP_BYTES = 256 << 10, /* and where a product needs enough rows to run well */
     MAX_ROW_BYTES = 1 << 20,
-    MAX_SHARED_BYTES = 320 << 10,
+    MAX_SHARED_ELEMENTS = 80 << 10,
+    MAX_THIN_SIDE = 256,
     MIN_ROW_ELEMENTS = 32,
     MIN_PRODUCT_ROWS = 48,
     MIN_STRIPS = 16,
     WINDOW = 48
 };
 
-typedef enum { GOES_BEFORE, GOES_INSIDE, GOES_AFTER } Side;
+typedef enum { GOES_BEFORE, GOES_INSIDE, GOES_AFTER } Placement;
 
 /* What the steps inside and after a run do to a buffer. Valid for one attempt only. */
 typedef struct {
     int attempt;
-    bool written[3], read[3]; /* by Side */
+    bool written[3], read[3]; /* by Placement */
     bool follows_rows;
     int reads_inside;
 } Use;
@@ -32,7 +33,7 @@ typedef struct {
     int64_t rows, group_rows, strip_rows, least_rows, row_bytes, saved_bytes;
     bool has_product;
     int length; /* of the stretch of the block that it rearranges */
-    Side sides[WINDOW];
+    Placement placements[WINDOW];
     RowMap maps[WINDOW];
 } Run;
 
@@ -40,7 +41,7 @@ typedef struct {
     Plan *plan;
     Use *uses;
     int *reader_counts;
-    int attempt, buffer_count;
+    int attempt;
     Run *trial;
 } StripMining;
 
@@ -49,10 +50,10 @@ static Use *use_of(StripMining *mining, int buffer) {
     return &mining->uses[buffer];
 }
 
-static bool must_follow(StripMining *mining, const Step *step, Side side) {
+static bool must_follow(StripMining *mining, const Step *step, Placement placement) {
     for (int i = 0; i < step->operands.count; i++) {
         const Use *use = use_of(mining, step->operands.at[i].buffer);
-        if (use->written[side] || (use->read[side] && step->operands.at[i].writes)) return true;
+        if (use->written[placement] || (use->read[placement] && step->operands.at[i].writes)) return true;
     }
     return false;
 }
@@ -65,15 +66,17 @@ static int64_t choose_strip_rows(const Run *run) {
            (strip_rows * run->row_bytes > (run->has_product ? PRODUCT_STRIP_BYTES : STRIP_BYTES) ||
             run->rows / run->group_rows * divide_up(run->group_rows, strip_rows) < MIN_STRIPS))
         strip_rows = divide_up(strip_rows, 2);
-    return strip_rows;
+    return divide_up(run->group_rows, divide_up(run->group_rows, strip_rows));
 }
 
-static bool admit_product(Run *run, const Product *product, const RowLoops *loops) {
-    ProductRows rows = product_rows(product, loops);
-    int64_t group_rows = greatest_common_divisor(run->group_rows, rows.axes[rows.count - 1].size);
-    int64_t least_rows =
-        max_of(run->least_rows, rows.kind == TNK_BATCH ? 1 : divide_up(MIN_PRODUCT_ROWS, rows.free_rows));
-    if (rows.splits_matrices || (rows.kind != TNK_BATCH && rows.shared_bytes > MAX_SHARED_BYTES) ||
+/* Each strip fetches the other matrix again. One that is not in cache pays only where the product is so thin that its
+ * time goes to the rows, as in attention. */
+static bool admit_product(Run *run, const Nest *nest, const RowLoops *loops) {
+    ProductRows rows = product_rows(nest, loops);
+    int64_t group_rows = greatest_common_divisor(run->group_rows, rows.group_rows);
+    int64_t least_rows = max_of(run->least_rows, rows.is_batch ? 1 : divide_up(MIN_PRODUCT_ROWS, rows.free_rows));
+    bool is_far = !rows.is_batch && rows.columns > MAX_SHARED_ELEMENTS / rows.terms;
+    if (rows.splits_matrices || rows.columns == 1 || (is_far && min_of(rows.columns, rows.terms) > MAX_THIN_SIDE) ||
         group_rows < least_rows || run->rows / least_rows < MIN_STRIPS)
         return false;
     run->group_rows = group_rows;
@@ -108,8 +111,9 @@ static bool admit(StripMining *mining, const Step *step, int key, RowMap *map) {
         saved += plan->buffers.at[buffer].bytes;
         row_bytes = max_of(row_bytes, plan->buffers.at[buffer].bytes / run->rows);
     }
-    if (row_bytes > MAX_ROW_BYTES || !(step->kind == STEP_CALL ? admit_product(run, &step->call->product, map->nests)
-                                                               : suits_rows(step->kernel, run->rows)))
+    if (row_bytes > MAX_ROW_BYTES ||
+        !(step->kernel->is_product ? admit_product(run, step->kernel->nests.at[0], map->nests)
+                                   : suits_rows(step->kernel, run->rows)))
         return false;
     for (int i = 0; i < step->operands.count; i++) {
         int buffer = step->operands.at[i].buffer;
@@ -130,13 +134,13 @@ static int link_of(StripMining *mining, const Step *step) {
     return -1;
 }
 
-static void record(StripMining *mining, const Step *step, Side side, const RowMap *map) {
+static void record(StripMining *mining, const Step *step, Placement placement, const RowMap *map) {
     for (int i = 0; i < step->operands.count; i++) {
         const Operand *operand = &step->operands.at[i];
         Use *use = use_of(mining, operand->buffer);
-        use->written[side] |= operand->writes;
-        use->read[side] |= operand->reads;
-        if (side != GOES_INSIDE) continue;
+        use->written[placement] |= operand->writes;
+        use->read[placement] |= operand->reads;
+        if (placement != GOES_INSIDE) continue;
         use->reads_inside += operand->reads;
         if (operand->writes)
             use->follows_rows = mining->plan->buffers.at[operand->buffer].dtype &&
@@ -147,7 +151,7 @@ static void record(StripMining *mining, const Step *step, Side side, const RowMa
 /* Grows a run from the first step. Steps in between that do not join it move before or after it. */
 static void grow(StripMining *mining, Step *const *steps, int count, int key, int64_t rows) {
     Run *run = mining->trial;
-    memset(run, 0, offsetof(Run, sides));
+    memset(run, 0, offsetof(Run, placements));
     run->rows = run->group_rows = rows;
     run->least_rows = 1;
     mining->attempt++;
@@ -155,13 +159,14 @@ static void grow(StripMining *mining, Step *const *steps, int count, int key, in
         const Step *step = steps[i];
         if (step->block_count || step_calls(step, CALL_HOST)) break;
         bool is_free = !must_follow(mining, step, GOES_AFTER);
-        Side side = is_free && admit(mining, step, i ? link_of(mining, step) : key, &run->maps[i]) ? GOES_INSIDE
-                    : is_free && !must_follow(mining, step, GOES_INSIDE)                           ? GOES_BEFORE
-                                                                                                   : GOES_AFTER;
-        if (!i && side != GOES_INSIDE) break;
-        run->sides[i] = side;
-        record(mining, step, side, &run->maps[i]);
-        if (side == GOES_INSIDE) run->length = i + 1;
+        Placement placement = is_free && admit(mining, step, i ? link_of(mining, step) : key, &run->maps[i])
+                                  ? GOES_INSIDE
+                              : is_free && !must_follow(mining, step, GOES_INSIDE) ? GOES_BEFORE
+                                                                                   : GOES_AFTER;
+        if (!i && placement != GOES_INSIDE) break;
+        run->placements[i] = placement;
+        record(mining, step, placement, &run->maps[i]);
+        if (placement == GOES_INSIDE) run->length = i + 1;
     }
     run->strip_rows = choose_strip_rows(run);
 }
@@ -206,10 +211,8 @@ static bool share_or_shrink(StripMining *mining, Step *parent, const Step *step)
     for (int i = 0; i < step->operands.count; i++) {
         Operand operand = step->operands.at[i];
         Buffer *buffer = &plan->buffers.at[operand.buffer];
-        const Use *use = operand.buffer < mining->buffer_count ? use_of(mining, operand.buffer) : &(Use){0};
-        if (buffer->home == HOME_STRIP || (operand.writes && !buffer->dtype) ||
-            step_find_operand(parent, operand.buffer) >= 0)
-            continue;
+        const Use *use = use_of(mining, operand.buffer);
+        if (buffer->home == HOME_STRIP || step_find_operand(parent, operand.buffer) >= 0) continue;
         if (operand.writes && use->follows_rows && use->reads_inside == mining->reader_counts[operand.buffer]) {
             buffer->home = HOME_STRIP;
             buffer->bytes = buffer->bytes / parent->strips.rows * parent->strips.strip_rows;
@@ -230,17 +233,17 @@ static int apply_run(StripMining *mining, Step **steps, Block *done) {
     parent->block_count = 1;
     parent->strips = (Strips){run->rows, run->group_rows, run->strip_rows};
     for (int i = 0; i < run->length; i++)
-        if (run->sides[i] != GOES_AFTER &&
-            !APPEND(&plan->arena, (run->sides[i] == GOES_BEFORE ? done : parent->blocks)->steps, steps[i]))
+        if (run->placements[i] != GOES_AFTER &&
+            !APPEND(&plan->arena, (run->placements[i] == GOES_BEFORE ? done : parent->blocks)->steps, steps[i]))
             return -1;
-    for (int i = 0; i < run->length; i++)
-        if (run->sides[i] == GOES_INSIDE && (!share_or_shrink(mining, parent, steps[i]) ||
-                                             !step_keep_to_rows(plan, steps[i], &run->maps[i], parent, done) ||
-                                             !share_or_shrink(mining, parent, steps[i])))
-            return -1;
+    for (int i = 0; i < run->length; i++) {
+        if (run->placements[i] != GOES_INSIDE) continue;
+        if (!share_or_shrink(mining, parent, steps[i])) return -1;
+        step_keep_to_rows(steps[i], &run->maps[i], &parent->strips);
+    }
     int first_left = run->length;
     for (int i = run->length - 1; i >= 0; i--)
-        if (run->sides[i] == GOES_AFTER) steps[--first_left] = steps[i];
+        if (run->placements[i] == GOES_AFTER) steps[--first_left] = steps[i];
     return APPEND(&plan->arena, done->steps, parent) ? first_left : -1;
 }
 
@@ -264,7 +267,7 @@ static bool mine_block(StripMining *mining, Block *block) {
 bool plan_strips(Plan *plan) {
     Arena arena = {0};
     int count = plan->buffers.count;
-    StripMining mining = {plan, ARENA_ARRAY(&arena, Use, count), ARENA_ARRAY(&arena, int, count), .buffer_count = count,
+    StripMining mining = {plan, ARENA_ARRAY(&arena, Use, count), ARENA_ARRAY(&arena, int, count),
                           .trial = ARENA_ARRAY(&arena, Run, 1)};
     for (int s = 0; mining.reader_counts && s < plan->all_steps.count; s++)
         for (int i = 0; i < plan->all_steps.at[s]->operands.count; i++)

@@ -26,7 +26,7 @@ static inline void tnk_copy_alone(const tnk_runtime *run, void *to, const void *
 
 static inline void tnk_share_alone(const tnk_runtime *run, tnk_kernel *kernel, void *const *a, int64_t parts) {
     (void)run;
-    kernel(a, 0, parts);
+    kernel(a, 0, parts, 0);
 }
 
 static inline void tnk_strips_alone(const tnk_runtime *run, tnk_strip *strip, void *const *a, int64_t count) {
@@ -42,24 +42,14 @@ static inline bool tnk_call_alone(const tnk_runtime *run, int index, void *const
     return true;
 }
 
-#ifdef TNK_CALLS_PRODUCT_H
-static inline void tnk_call_rows_alone(const tnk_runtime *run, int index, void *const *a, int64_t begin, int64_t end) {
-    tnk_fence();
-    tnk_call_product_rows(((const tnk_alone *)run)->calls[index].problem, a, begin, end);
-    tnk_fence();
-}
-#else
-#define tnk_call_rows_alone 0
-#endif
-
 /* Gives the message of a failure, or 0. */
 static inline const char *tnk_run_alone(tnk_program *program, const tnk_call *calls, void *const *inputs,
                                         void *const *outputs, void *const *constants, void *workspace) {
     const char *failure = 0;
-    const tnk_alone alone = {{inputs, outputs, constants, workspace, tnk_copy_alone, tnk_share_alone, tnk_strips_alone,
-                              tnk_call_alone, tnk_call_rows_alone, 0},
-                             calls,
-                             &failure};
+    const tnk_alone alone = {
+        {inputs, outputs, constants, workspace, tnk_copy_alone, tnk_share_alone, tnk_strips_alone, tnk_call_alone, 0},
+        calls,
+        &failure};
     program(&alone.runtime);
     return failure;
 }

@@ -48,7 +48,7 @@ static inline bool tnk_goes_first(void *context, int64_t i, int64_t j) {
     int64_t *positions = comparison->a[1];
     positions[0] = comparison->row_start + i;
     positions[1] = comparison->row_start + j;
-    comparison->kernel(comparison->a, 0, 1);
+    comparison->kernel(comparison->a, 0, 1, 0);
     return positions[0];
 }
 

@@ -117,11 +117,10 @@ static void TNK_TYPED(tnk_sum_parts)(const tnk_box *box) {
 
 static void TNK_TYPED(tnk_list_microkernels)(tnk_microkernels *microkernels) {
     microkernels->lanes = TNK_MICRO_LANES;
-    const bool has_tiles = TNK_HAS(TNK_METHODS, TNK_TILES) || TNK_HAS(TNK_METHODS, TNK_TILES_IN_PLACE);
     microkernels->panel_columns = TNK_PANEL;
-    microkernels->pack = has_tiles ? TNK_TYPED(tnk_pack) : 0;
-    microkernels->tiles = has_tiles ? TNK_TYPED(tnk_tiles) : 0;
-    microkernels->scaled_rows = TNK_HAS(TNK_METHODS, TNK_SCALED_ROWS) ? TNK_TYPED(tnk_scaled_rows) : 0;
-    microkernels->dots = TNK_HAS(TNK_METHODS, TNK_DOTS) ? TNK_TYPED(tnk_dots) : 0;
+    microkernels->pack = TNK_TYPED(tnk_pack);
+    microkernels->tiles = TNK_TYPED(tnk_tiles);
+    microkernels->scaled_rows = TNK_TYPED(tnk_scaled_rows);
+    microkernels->dots = TNK_TYPED(tnk_dots);
     microkernels->sum_parts = TNK_TYPED(tnk_sum_parts);
 }
