@@ -235,6 +235,11 @@ bench-plugin: all jax-venv
 bench-linalg: all jax-venv
 	$(call python,$(JAX_VENV)) bench.linalg "$(BUILD)" $(ARGS)
 
+##   bench-sweep        times every primitive in every type and three sizes, beside NumPy; ARGS="sort sin" picks some
+bench-sweep: bench-programs
+	$(call venv,$(NUMPY_VENV),numpy)
+	$(call python,$(NUMPY_VENV)) bench.sweep "$(BUILD)" $(ARGS)
+
 ##   bench-casadi       times the iLQR example beside CasADi
 bench-casadi: bench-programs
 	$(call venv,$(NUMPY_VENV),numpy casadi)
@@ -269,7 +274,7 @@ bench-checkpoints: all checkpoints-venv
 bench-programs:
 	$(call need)
 	$(call configure,OFF,ON)
-	$(compile) --target bench_measure bench_compile bench_short_program bench_standalone tenon_cli
+	$(compile) --target bench_measure bench_compile bench_short_program bench_standalone bench_sweep tenon_cli
 
 jax-venv:
 	$(call venv,$(JAX_VENV),--upgrade --requirement checks/requirements.txt,"$(JAX_PYTHON)")

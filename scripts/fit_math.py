@@ -31,18 +31,18 @@ def minimax(basis: Array, target: Array) -> Array:
     return np.asarray(solution)
 
 
-def rounded_fit(basis: Array, target: Array, dtype: type = np.float32) -> Array:
+def rounded_fit(basis: Array, target: Array) -> Array:
     chosen: list[float] = []
     for done in range(basis.shape[1]):
         rest = target - basis[:, :done] @ np.array(chosen)
-        chosen.append(float(dtype(minimax(basis[:, done:], rest)[0])))
+        chosen.append(float(np.float32(minimax(basis[:, done:], rest)[0])))
     return np.array(chosen)
 
 
-def polynomial(name: str, x: Array, y: Array, weight: Array, terms: int, dtype: type = np.float32) -> None:
+def polynomial(name: str, x: Array, y: Array, weight: Array, terms: int) -> None:
     basis = np.vander(x, terms, increasing=True) * weight[:, None]
-    fit = rounded_fit(basis, y * weight, dtype)
-    print(f"{name} ({np.abs(basis @ fit - y * weight).max():.1e}):", ", ".join(str(dtype(c)) for c in fit))
+    fit = rounded_fit(basis, y * weight)
+    print(f"{name} ({np.abs(basis @ fit - y * weight).max():.1e}):", ", ".join(str(np.float32(c)) for c in fit))
 
 
 def rational(name: str, x: Array, y: Array, above: int, below: int) -> None:
@@ -90,6 +90,46 @@ def fit_f64() -> None:
     wide_polynomial("cos", 0, 0.786, 6, lambda r: (r**2, (mp.cos(r) - 1 + r**2 / 2) / r**4, r**4 / mp.cos(r)))
     wide_polynomial("erf", 0, 1, 12, lambda x: (x**2, mp.erf(x) / x - 1, x / mp.erf(x)))
     wide_polynomial("erf tail", 1, 6, 19, lambda x: (x - 1, mp.log(mp.erfc(x)), mp.erfc(x)))
+    wide_polynomial("erfc", -7 / 9, 0.75, 22, erfc_point)
+    wide_polynomial("erf_inv", 0, 6.25, 24, lambda w: erf_inv_point(w - 3.125, w))
+    wide_polynomial("erf_inv tail", 2.5, 6.01, 28, lambda root: erf_inv_point(root - 4.25, root**2))
+    wide_polynomial("lgamma", -0.5, 0.5, 19, lambda z: (z, mp.loggamma(2 + z) / z, 1))
+    wide_polynomial("digamma", -0.5, 0.5, 20, lambda z: (z, mp.digamma(2 + z), 1))
+    wide_polynomial("lgamma tail", 0, 1 / 8.5, 6, lambda t: (t**2, stirling_rest(1 / t) / t, t))
+    wide_polynomial(
+        "digamma tail", 0, 1 / 8.5, 6, lambda t: (t**2, (mp.digamma(1 / t) + mp.log(t) + t / 2) / t**2, t**2)
+    )
+    wide_polynomial("i1e", 0, 12, 18, lambda x: (x**2, mp.besseli(1, x) / x, x / mp.besseli(1, x)))
+    wide_polynomial("i1e tail", 0, 1 / 12, 15, lambda t: (t, mp.besseli(1, 1 / t) / mp.exp(1 / t) / mp.sqrt(t), 1))
+
+
+def erfc_point(q: Any) -> tuple[Any, ...]:
+    x = 4 * (1 + q) / (1 - q)
+    return q, mp.erfc(x) * mp.exp(x**2) * (1 + 2 * x) - 1, 1
+
+
+def erf_inv_point(variable: Any, w: Any) -> tuple[Any, ...]:
+    x = mp.sqrt(-mp.expm1(-w))
+    ratio = mp.erfinv(x) / x
+    return variable, ratio, 1 / ratio
+
+
+def stirling_rest(x: Any) -> Any:
+    return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+
+def fit_wide() -> None:
+    """Of the functions that compute in f64 for either type: those for an f32 result, or one for each."""
+    wide_polynomial("exp", -0.3466, 0.3466, 6, lambda r: (r, (mp.expm1(r) - r) / r**2, r**2 / mp.expm1(r)))
+    wide_polynomial("log", 0, 0.1716, 5, lambda s: (s**2, 2 * mp.atanh(s) / s, 0.5))
+    wide_polynomial("sin", 0, 0.786, 4, lambda r: (r**2, (mp.sin(r) - r) / r**3, r**3 / mp.sin(r)))
+    wide_polynomial("cos", 0, 0.786, 4, lambda r: (r**2, (mp.cos(r) - 1) / r**2, r**2 / mp.cos(r)))
+    for terms in 3, 5:
+        wide_polynomial("sinh", 0, 0.3466, terms, lambda r: (r**2, (mp.sinh(r) - r) / r**3, r**2))
+        wide_polynomial("cosh", 0, 0.3466, terms, lambda r: (r**2, (mp.cosh(r) - 1) / r**2, r**2))
+    for terms in 6, 12:
+        wide_polynomial("atan", 0, 0.5, terms, lambda t: (t**2, (mp.atan(t) - t) / t**3, t**2))
+        wide_polynomial("asin", 0, 0.5, terms + 1, lambda t: (t**2, (mp.asin(t) - t) / t**3, t**2))
 
 
 def fit_f32() -> None:
@@ -111,14 +151,11 @@ def fit_f32() -> None:
         x = np.sqrt(-np.expm1(-w))
         ratio = special.erfcinv(np.exp(-w) / (1 + x)) / x
         polynomial(name, variable, ratio, 1 / ratio, 9)
-    r = nodes(1e-4, 0.1716)
-    ratio = 2 * np.arctanh(r) / np.log(2) / r
-    polynomial("pow log2", r**2, ratio, 1 / ratio, 5, np.float64)
-    r = nodes(-0.5, 0.5)
-    polynomial("pow exp2", r, np.expm1(r * np.log(2)) / r, np.abs(r) / 2**r, 7, np.float64)
 
 
 if __name__ == "__main__":
     fit_f32()
     print("f64")
     fit_f64()
+    print("wide")
+    fit_wide()

@@ -21,7 +21,10 @@ typedef struct {
 
 static ElementwiseLoop find_loop(Isa isa, int row, tn_dtype dtype, LoopFunction **function) {
     const ElementwiseLoops *table = ISA_PICK(isa, elementwise_loops);
-    if (!table->loops[row][dtype].function) table = &elementwise_loops_baseline;
+    while (isa > ISA_BASELINE && !table->loops[row][dtype].function) {
+        isa--;
+        table = ISA_PICK(isa, elementwise_loops);
+    }
     ElementwiseLoop loop = table->loops[row][dtype];
     *function = loop.function ? table->functions[loop.function - 1] : NULL;
     return loop;
@@ -73,30 +76,50 @@ static void run_tail(Job *job, Vector *copies, int shift, int64_t count) {
 static void run_loop(Isa isa, Prim prim, int operand_count, const ElementwiseOperand *operands, tn_dtype dtype,
                      void *result, int64_t count);
 
-/* For want of a loop, converts the operands to the type that they compute in, a block at a time, and the result back.
- */
-__attribute__((noinline)) static void run_widened(Isa isa, Prim prim, int operand_count,
-                                                  const ElementwiseOperand *operands, tn_dtype dtype, char *result,
-                                                  int64_t count) {
-    enum { BLOCK = 512 };
-    tn_dtype from = operands->dtype, wide = dtypes[dtypes[from].real].compute;
+/* For want of a loop, the operands are converted to the type that they compute in, a block at a time, and the result
+ * back. */
+typedef struct {
+    Isa isa;
+    Prim prim;
+    int operand_count;
+    const ElementwiseOperand *operands;
+    tn_dtype dtype;
+    char *result;
+    int64_t count;
+} Widening;
+
+enum { WIDENED_BLOCK = 512, WIDENED_TASK = 1 << 15 };
+
+static void run_widened_block(const Widening *job, int64_t first, int64_t length) {
+    Prim prim = job->prim;
+    tn_dtype from = job->operands->dtype, wide = dtypes[dtypes[from].real].compute;
     tn_dtype given = prim == PRIM_CONVERT ? wide : prim_result_dtype(prim, wide);
-    _Alignas(64) double blocks[LOOP_MAX_OPERANDS + 1][BLOCK];
-    for (int64_t first = 0; first < count; first += BLOCK) {
-        int64_t length = min_of(count - first, BLOCK);
-        ElementwiseOperand widened[LOOP_MAX_OPERANDS];
-        for (int i = 0; i < operand_count; i++) {
-            ElementwiseOperand part = operands[i];
-            if (!part.repeated) part.data = (const char *)part.data + first * dtypes[from].bytes;
-            run_loop(isa, PRIM_CONVERT, 1, &part, wide, blocks[i], part.repeated ? 1 : length);
-            widened[i] = (ElementwiseOperand){blocks[i], wide, part.repeated};
-        }
-        const void *computed = prim == PRIM_CONVERT ? blocks[0] : blocks[operand_count];
-        if (prim != PRIM_CONVERT) run_loop(isa, prim, operand_count, widened, given, blocks[operand_count], length);
-        run_loop(isa, PRIM_CONVERT, 1,
-                 &(ElementwiseOperand){computed, given, prim == PRIM_CONVERT && operands->repeated}, dtype,
-                 result + first * dtypes[dtype].bytes, length);
+    _Alignas(64) double blocks[LOOP_MAX_OPERANDS + 1][WIDENED_BLOCK];
+    ElementwiseOperand widened[LOOP_MAX_OPERANDS];
+    for (int i = 0; i < job->operand_count; i++) {
+        ElementwiseOperand part = job->operands[i];
+        if (!part.repeated) part.data = (const char *)part.data + first * dtypes[from].bytes;
+        run_loop(job->isa, PRIM_CONVERT, 1, &part, wide, blocks[i], part.repeated ? 1 : length);
+        widened[i] = (ElementwiseOperand){blocks[i], wide, part.repeated};
     }
+    void *computed = prim == PRIM_CONVERT ? blocks[0] : blocks[job->operand_count];
+    if (prim != PRIM_CONVERT) run_loop(job->isa, prim, job->operand_count, widened, given, computed, length);
+    run_loop(job->isa, PRIM_CONVERT, 1,
+             &(ElementwiseOperand){computed, given, prim == PRIM_CONVERT && job->operands->repeated}, job->dtype,
+             job->result + first * dtypes[job->dtype].bytes, length);
+}
+
+static void run_widened_task(void *context, int64_t index, int worker) {
+    (void)worker;
+    const Widening *job = context;
+    int64_t end = min_of((index + 1) * WIDENED_TASK, job->count);
+    for (int64_t first = index * WIDENED_TASK; first < end; first += WIDENED_BLOCK)
+        run_widened_block(job, first, min_of(end - first, WIDENED_BLOCK));
+}
+
+__attribute__((noinline)) static void run_widened(Widening job) {
+    int64_t tasks = divide_up(job.count, WIDENED_TASK);
+    tnk_parallel(tasks > 1 ? pool_workers(pool_threads()) : NULL, tasks, run_widened_task, &job);
 }
 
 static void run_loop(Isa isa, Prim prim, int operand_count, const ElementwiseOperand *operands, tn_dtype dtype,
@@ -106,7 +129,7 @@ static void run_loop(Isa isa, Prim prim, int operand_count, const ElementwiseOpe
     ElementwiseLoop loop =
         find_loop(isa, loop_row(prim, dtype), prim == PRIM_SELECT ? dtype : operands->dtype, &job.run);
     if (!job.run) {
-        run_widened(isa, prim, operand_count, operands, dtype, result, count);
+        run_widened((Widening){isa, prim, operand_count, operands, dtype, result, count});
         return;
     }
     int shift = loop.lanes_log2;

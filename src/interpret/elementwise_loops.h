@@ -13,7 +13,7 @@ typedef void LoopFunction(void *result, const void *const *operands, const int64
 
 /* Loops may share a function and differ in their lanes, as copies do. */
 typedef struct {
-    uint16_t function; /* from 1, or 0 where the baseline's loop is as good, or a tiny type has none */
+    uint16_t function; /* from 1, or 0 where a narrower instruction set's loop serves, or the type is widened */
     uint8_t lanes_log2;
     bool is_heavy; /* it takes longer than its memory accesses do */
 } ElementwiseLoop;

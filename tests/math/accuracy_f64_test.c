@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "references.h"
 #include "support/elements.h"
 
 _Static_assert(LDBL_MANT_DIG >= 64, "the reference needs more bits than f64 has");
@@ -19,13 +20,17 @@ static bool prints_errors;
 
 static long double logistic(long double x) { return 1 / (1 + expl(-x)); }
 /* glibc's powl gives infinity for pow(-inf, -2^63) on x86. */
-static long double power(double a, double b) { return isfinite(a) && a != 0 ? powl(a, b) : pow(a, b); }
+static long double power(long double a, long double b) {
+    return isfinite(a) && a != 0 ? powl(a, b) : pow((double)a, (double)b);
+}
+static long double rsqrt_reference(long double x) { return 1 / sqrtl(x); }
 
 typedef struct {
     Prim prim;
     double allowed_ulps;
-    double low, high;                  /* where its result is not trivial */
-    long double (*unary)(long double); /* NULL for pow */
+    double low, high; /* where its result is not trivial */
+    long double (*unary)(long double);
+    long double (*binary)(long double, long double);
     double worst[ISA_AVX512 + 1];
 } Function;
 
@@ -41,7 +46,24 @@ static Function functions[] = {
     {PRIM_ERF, 1.5, -6, 6, erfl},
     {PRIM_SIN, 1, -0x1p41, 0x1p41, sinl},
     {PRIM_COS, 1, -0x1p41, 0x1p41, cosl},
-    {PRIM_POW, 1, 0, 4},
+    {PRIM_TAN, 1, -0x1p41, 0x1p41, tanl},
+    {PRIM_ASIN, 2.5, -1, 1, asinl},
+    {PRIM_ACOS, 1.5, -1, 1, acosl},
+    {PRIM_ATAN, 2, -8, 8, atanl},
+    {PRIM_SINH, 2.5, -712, 712, sinhl},
+    {PRIM_COSH, 2, -712, 712, coshl},
+    {PRIM_ASINH, 2, -40, 40, asinhl},
+    {PRIM_ACOSH, 2.5, 1, 40, acoshl},
+    {PRIM_ATANH, 2, -1, 1, atanhl},
+    {PRIM_CBRT, 0.51, -1000, 1000, cbrtl},
+    {PRIM_RSQRT, 1.51, 0, 4, rsqrt_reference},
+    {PRIM_ERFC, 4, -6, 28, erfcl},
+    {PRIM_ERF_INV, 4, -1, 1, erf_inv_reference},
+    {PRIM_LGAMMA, 10, -30, 30, lgammal},
+    {PRIM_BESSEL_I1E, 8, -50, 50, bessel_i1e_reference},
+    {PRIM_POW, 1, 0, 4, NULL, power},
+    {PRIM_ATAN2, 2, -8, 8, NULL, atan2l},
+    {PRIM_REM, 0, -1e18, 1e18, NULL, fmodl},
 };
 #define EACH(function)                                                                                                 \
     for (Function * (function) = functions; (function) < functions + COUNT_OF(functions); (function)++)
@@ -57,7 +79,7 @@ static double error_in_ulps(double got, long double want) {
 static void measure(Function *function, const double *a, const double *b, int count) {
     static double got[BATCH];
     static long double want[BATCH];
-    for (int i = 0; i < count; i++) want[i] = function->unary ? function->unary(a[i]) : power(a[i], b[i]);
+    for (int i = 0; i < count; i++) want[i] = function->unary ? function->unary(a[i]) : function->binary(a[i], b[i]);
     FOR_EACH_ISA(isa) {
         run_primitive(isa, function->prim, TN_F64, a, b, TN_F64, got, count);
         for (int i = 0; i < count; i++) {
@@ -91,6 +113,8 @@ static void errors_stay_within_their_bounds(void **state) {
     EACH(function) for (long batch = 0; batch < batches * OPERAND_KINDS; batch++) {
         for (int i = 0; i < BATCH; i++) {
             a[i] = operand(function, (OperandKind)(batch % OPERAND_KINDS), &seed);
+            b[i] = operand(function, (OperandKind)(i % OPERAND_KINDS), &seed);
+            if (function->prim != PRIM_POW) continue;
             /* An exponent that spreads the powers over the whole range. */
             b[i] = random_between(&seed, -1080, 1030) / log2(fabs(a[i]));
             if (a[i] < 0) b[i] = rint(b[i]);
@@ -154,7 +178,8 @@ static void angles_near_right_angles_stay_within_the_bounds(void **state) {
     for (int bits = 10; bits <= 42; bits += 4) {
         for (int i = 8; i < BATCH; i++) angles[i] = (double)(random_below(&seed, (int64_t)1 << bits) * M_PI_2l);
         EACH(function) {
-            if (function->prim == PRIM_SIN || function->prim == PRIM_COS) measure(function, angles, angles, BATCH);
+            if (function->prim == PRIM_SIN || function->prim == PRIM_COS || function->prim == PRIM_TAN)
+                measure(function, angles, angles, BATCH);
         }
     }
 }
@@ -175,7 +200,9 @@ static void familiar_values_are_exact(void **state) {
         {PRIM_EXPM1, -50, -1},     {PRIM_LOG, M_E, 1},         {PRIM_LOG, 2, M_LN2},      {PRIM_LOG, 10, M_LN10},
         {PRIM_COS, 0, 1},          {PRIM_COS, M_PI, -1},       {PRIM_SIN, M_PI_2, 1},     {PRIM_TANH, 50, 1},
         {PRIM_TANH, 1e-20, 1e-20}, {PRIM_LOGISTIC, 0, 0.5},    {PRIM_LOGISTIC, 40, 1},    {PRIM_ERF, 6, 1},
-        {PRIM_ERF, -INFINITY, -1}, {PRIM_LOG1P, 1e-20, 1e-20},
+        {PRIM_ERF, -INFINITY, -1}, {PRIM_LOG1P, 1e-20, 1e-20}, {PRIM_ATAN, 1, M_PI_4},    {PRIM_ASIN, 1, M_PI_2},
+        {PRIM_ACOS, -1, M_PI},     {PRIM_COSH, 0, 1},          {PRIM_CBRT, -1000, -10},   {PRIM_ERFC, 0, 1},
+        {PRIM_ERFC, -7, 2},
     };
     for (int row = 0; row < COUNT_OF(rows); row++) FOR_EACH_ISA(isa) {
             double got = result_on(isa, rows[row].prim, rows[row].a, 0);

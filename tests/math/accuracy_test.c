@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/math/real_routines.h"
+#include "references.h"
 #include "support/elements.h"
 
 enum { BATCH = 4096 };
@@ -16,6 +16,8 @@ static uint32_t stride = 16381;
 static bool prints_errors;
 
 static double logistic(double x) { return (double)(1 / (1 + expl(-x))); }
+static double erf_inv(double x) { return (double)erf_inv_reference(x); }
+static double bessel_i1e(double x) { return (double)bessel_i1e_reference(x); }
 static double rsqrt_reference(double x) { return 1 / sqrt(x); }
 
 typedef struct {
@@ -25,7 +27,6 @@ typedef struct {
     double (*binary)(double, double);
 } Function;
 
-/* The f64 erf_inv is itself checked against mpmath, in special_test.c. */
 static const Function functions[] = {
     {PRIM_EXP, 1.5, exp},
     {PRIM_EXP2, 1.5, exp2},
@@ -37,7 +38,7 @@ static const Function functions[] = {
     {PRIM_TANH, 3, tanh},
     {PRIM_ERF, 7, erf},
     {PRIM_ERFC, 8, erfc},
-    {PRIM_ERF_INV, 5, tnk_erf_inv},
+    {PRIM_ERF_INV, 5, erf_inv},
     {PRIM_SIN, 2, sin},
     {PRIM_COS, 2, cos},
     {PRIM_TAN, 4, tan},
@@ -46,10 +47,16 @@ static const Function functions[] = {
     {PRIM_RSQRT, 1.5, rsqrt_reference},
     {PRIM_ATAN2, 2.5, NULL, atan2},
     {PRIM_POW, 0.51, NULL, pow},
-};
-static const Function from_the_library[] = {
-    {PRIM_ASIN, 0.51, asin},   {PRIM_ACOS, 0.51, acos},   {PRIM_SINH, 0.51, sinh},   {PRIM_COSH, 0.51, cosh},
-    {PRIM_ASINH, 0.51, asinh}, {PRIM_ACOSH, 0.51, acosh}, {PRIM_ATANH, 0.51, atanh}, {PRIM_LGAMMA, 0.51, lgamma},
+    {PRIM_ASIN, 0.51, asin},
+    {PRIM_ACOS, 0.51, acos},
+    {PRIM_SINH, 0.51, sinh},
+    {PRIM_COSH, 0.51, cosh},
+    {PRIM_ASINH, 0.51, asinh},
+    {PRIM_ACOSH, 0.51, acosh},
+    {PRIM_ATANH, 0.51, atanh},
+    {PRIM_LGAMMA, 0.51, lgamma},
+    {PRIM_BESSEL_I1E, 0.51, bessel_i1e},
+    {PRIM_REM, 0, NULL, fmod},
 };
 #define EACH(function, table)                                                                                          \
     for (const Function *(function) = (table); (function) < (table) + sizeof(table) / sizeof *(table); (function)++)
@@ -81,9 +88,12 @@ static void measure(const Function *function, const float *a, const float *b, in
     }
 }
 
-/* A second operand for which the result is seldom trivial: a power within range, or a slope near 1. */
+/* A second operand for which the result is seldom trivial: a power within range, a slope near 1, or a divisor. */
 static float partner(Prim prim, float a, uint64_t *seed) {
     if (prim == PRIM_ATAN2) return (float)(a * random_between(seed, -4, 4));
+    if (prim == PRIM_REM)
+        return ldexpf(a * (float)random_between(seed, -2, 2),
+                      -(int)random_below(seed, 200) / (1 + (int)random_below(seed, 16)));
     if (prim != PRIM_POW) return 0;
     float exponent = (float)random_between(seed, -155, 135) / log2f(fabsf(a));
     return a < 0 ? rintf(exponent) : exponent;
@@ -129,7 +139,6 @@ static void edge_operands_stay_within_the_bounds(void **state) {
     (void)state;
     double worst[ISA_AVX512 + 1] = {0};
     EACH(function, functions) measure(function, first, second, EDGE_PAIRS, worst);
-    EACH(function, from_the_library) measure(function, first, second, EDGES, worst);
 }
 
 /* The floats nearest to multiples of a right angle are where reducing the angle cancels the most. */
@@ -142,19 +151,6 @@ static void angles_near_right_angles_stay_within_the_bounds(void **state) {
         EACH(function, functions) {
             if (function->prim == PRIM_SIN || function->prim == PRIM_COS || function->prim == PRIM_TAN)
                 measure(function, angles, angles, BATCH, worst);
-        }
-    }
-}
-
-static void f64_functions_match_the_library(void **state) {
-    (void)state;
-    const double a[] = {0.3, -0.7, 2.5, 30}, b[] = {1.7, 3, -0.5, -4};
-    double got[4];
-    EACH(function, functions) {
-        run_primitive(cpu_isa(), function->prim, TN_F64, a, b, TN_F64, got, 4);
-        for (int index = 0; index < 4; index++) {
-            double want = reference(function, a[index], b[index]);
-            assert_true(isnan(want) ? isnan(got[index]) : fabs(got[index] - want) <= 2 * DBL_EPSILON * fabs(want));
         }
     }
 }
@@ -203,7 +199,6 @@ int main(int argc, char **argv) {
         cmocka_unit_test(errors_stay_within_their_bounds),
         cmocka_unit_test(edge_operands_stay_within_the_bounds),
         cmocka_unit_test(angles_near_right_angles_stay_within_the_bounds),
-        cmocka_unit_test(f64_functions_match_the_library),
         cmocka_unit_test(a_lane_ignores_its_neighbours),
         cmocka_unit_test(familiar_values_are_exact),
     };

@@ -4,6 +4,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "references.h"
 #include "support/elements.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -86,6 +87,33 @@ static void zeta_and_polygamma_match_mpmath(void **state) {
     for (size_t row = 0; row < COUNT(rows); row++)
         assert_close(row, real(rows[row].prim, rows[row].a, rows[row].b), rows[row].want,
                      8 * DBL_EPSILON * fabs(rows[row].want));
+}
+
+/* An f32 result may be off by its rounding and a little. `least` stands for the size of a result that is smaller. */
+static void check_real(int row, Prim prim, float a, float b, long double want, double least) {
+    for (tn_dtype dtype = TN_F32; dtype <= TN_F64; dtype++) FOR_EACH_ISA(isa) {
+            double first, second, got, size = fmax(fabs((double)want), least);
+            if (dtype == TN_F32 && !(size > FLT_MIN && size < FLT_MAX)) continue;
+            store_element(dtype, &first, 0, a);
+            store_element(dtype, &second, 0, b);
+            run_primitive(isa, prim, dtype, &first, &second, dtype, &got, 1);
+            assert_close(row, (double)load_element(dtype, &got, 0), (double)want,
+                         (dtype == TN_F32 ? 0.51 * FLT_EPSILON : 8 * DBL_EPSILON) * size);
+        }
+}
+
+static void digamma_and_zeta_match_their_series(void **state) {
+    (void)state;
+    uint64_t seed = 1;
+    for (int row = 0; row < 2000; row++) {
+        float x = (float)exp(random_between(&seed, -6, 6)), s = 1 + (float)exp(random_between(&seed, -6, 4.3));
+        check_real(row, PRIM_DIGAMMA, x, 0, digamma_reference(x), 0.25);
+        check_real(row, PRIM_DIGAMMA, -x, 0, digamma_reference(-x), 1 + fabs(log(x)));
+        check_real(row, PRIM_ZETA, s, x, zeta_reference(s, x), 0);
+        int order = 1 + row % 20;
+        long double size = tgammal(order + 1) * zeta_reference(order + 1, x);
+        check_real(row, PRIM_POLYGAMMA, (float)order, x, order % 2 ? size : -size, 0);
+    }
 }
 
 static void poles_and_limits(void **state) {
@@ -232,6 +260,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unary_functions_match_mpmath),
         cmocka_unit_test(zeta_and_polygamma_match_mpmath),
+        cmocka_unit_test(digamma_and_zeta_match_their_series),
         cmocka_unit_test(poles_and_limits),
         cmocka_unit_test(complex_unary_functions_match_mpmath),
         cmocka_unit_test(complex_binary_functions_match_mpmath),

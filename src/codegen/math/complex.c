@@ -1,12 +1,5 @@
 /* Complex numbers, by their parts. Beyond sums and products, c64 computes as c128. */
-#include "codegen/math/formula.h"
-
-static Complex with_parts(Complex a, Lane lane) { return (Complex){to_float(a.re, lane), to_float(a.im, lane)}; }
-static Inst *has_nan(Complex a) { return vir_or(is_nan(a.re), is_nan(a.im)); }
-
-static Complex chosen(Inst *mask, Complex if_set, Complex if_clear) {
-    return (Complex){vir_select(mask, if_set.re, if_clear.re), vir_select(mask, if_set.im, if_clear.im)};
-}
+#include "codegen/math/complex_parts.h"
 
 Complex complex_real(ComplexOperands in) { return (Complex){in.a.re}; }
 Complex complex_imag(ComplexOperands in) { return (Complex){in.a.im}; }
@@ -66,12 +59,6 @@ Complex complex_sign(ComplexOperands in) {
     return with_parts((Complex){vir_div(a.re, size), vir_div(a.im, size)}, in.a.re->type.lane);
 }
 
-/* Whether products of three such numbers or their reciprocals might leave the range of f64. */
-static Inst *is_extreme(Inst *a) {
-    Inst *size = magnitude(a);
-    return vir_or(is_above(size, 0x1p300), vir_and(is_below(size, 0x1p-300), is_above(size, 0)));
-}
-
 /* Smith's method. Extreme parts, infinities and a zero divisor are left to the routine. */
 Complex complex_div(ComplexOperands in) {
     Complex a = with_parts(in.a, LANE_F64), b = with_parts(in.b, LANE_F64);
@@ -86,8 +73,5 @@ Complex complex_div(ComplexOperands in) {
 
     Inst *is_rare = has_nan(usual), *parts[] = {a.re, a.im, b.re, b.im};
     for (int i = 0; in.dtype == TN_C128 && i < COUNT_OF(parts); i++) is_rare = vir_or(is_rare, is_extreme(parts[i]));
-    begin_rare(is_rare);
-    Complex mended = chosen(is_rare, complex_by_routine(in), usual);
-    vir_end(is_rare->function);
-    return (Complex){vir_merge(mended.re, usual.re), vir_merge(mended.im, usual.im)};
+    return unless_rare(in, is_rare, usual);
 }

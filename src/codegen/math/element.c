@@ -6,6 +6,7 @@
 typedef struct {
     int cost;
     RealMath *boolean, *integer, *f32, *f64;
+    bool is_wide;
     ComplexMath *by_parts;
     VirRoutine routine, complex_routine;
 } Math;
@@ -16,6 +17,7 @@ static const Math maths[PRIM_COUNT] = {
 #define FLOAT(name) .f32 = float_##name, .f64 = float_##name,
 #define F32(name) .f32 = f32_##name,
 #define F64(name) .f64 = f64_##name,
+#define WIDE(name) .f32 = wide_##name, .f64 = wide_##name, .is_wide = true,
 #define COMPLEX(name) .by_parts = complex_##name,
 #define ROUTINE(name) .routine = {"tnk_real_" #name, (void (*)(void))tnk_real_##name},
 #define COMPLEX_ROUTINE(name) .complex_routine = {"tnk_complex_" #name, (void (*)(void))tnk_complex_##name},
@@ -43,8 +45,16 @@ bool element_can_apply(Prim prim, tn_dtype dtype) {
 
 bool element_goes_lane_by_lane(Prim prim, tn_dtype from) {
     if (dtype_is(from, CLASS_COMPLEX)) return !maths[prim].by_parts && maths[prim].complex_routine.name;
-    if (element_lane(from) == LANE_I64) return prim == PRIM_DIV || prim == PRIM_REM;
     return real_math(prim, from) == float_by_routine;
+}
+
+bool element_computes_in_f64(Prim prim, tn_dtype from) {
+    return dtype_is(from, CLASS_COMPLEX) ? maths[prim].complex_routine.name != NULL : maths[prim].is_wide;
+}
+
+int element_cost(Prim prim, tn_dtype from) {
+    if (!element_computes_in_f64(prim, from)) return prim_cost(prim);
+    return prim_cost(prim) * (dtype_is(from, CLASS_COMPLEX) ? 4 : 1) * (dtypes[from].real == TN_F64 ? 1 : 2);
 }
 
 /* Each of the `count` values is one row of the scratch, and the first `result_count` rows come back in their place. */

@@ -37,6 +37,10 @@ Elements element_fma(Elements a, Elements b, Elements c);
 
 /* Roughly how many instructions a primitive takes. */
 int prim_cost(Prim prim);
+/* The same for operands of this type. */
+int element_cost(Prim prim, tn_dtype from);
+/* Whether it is a long formula on f64 lanes, however narrow this type is. */
+bool element_computes_in_f64(Prim prim, tn_dtype from);
 /* Whether it takes the lanes one at a time, so that a vector costs as much as all its scalars. */
 bool element_goes_lane_by_lane(Prim prim, tn_dtype from);
 

@@ -72,8 +72,6 @@ static F64Exponential f64_exp_split(Pair x, int bias) {
     return (F64Exponential){f64_growth(high, low), vir_as_integer(rounded)};
 }
 
-static Inst *f64_power_of_two(Inst *exponent) { return as_f64(shift_left(exponent, 52)); }
-
 Inst *f64_scaled_exp(Inst *x, int bias, double one) {
     F64Exponential parts = f64_exp_split((Pair){x}, bias);
     Inst *scale = f64_power_of_two(parts.exponent);
@@ -116,4 +114,13 @@ Inst *f64_logistic(Operands in) {
 Inst *f64_tanh(Operands in) {
     Inst *growth = f64_scaled_exp(at_most(40, magnitude(vir_add(in.a, in.a))), 1023, 1);
     return times_sign(vir_div(growth, plus(growth, 2)), in.a);
+}
+
+Inst *wide_exp_less(Precision precision, Inst *x, double one) {
+    if (precision == FOR_F64) return f64_scaled_exp(x, 1023, one);
+    Inst *rounded = add_multiple(x, M_LOG2E, vir_real(x, F64_ROUNDER + 1023)), *scale = f64_power_of_two(rounded);
+    Inst *rest = add_multiple(minus(rounded, F64_ROUNDER + 1023), -M_LN2, x);
+    Inst *p = POLYNOMIAL(rest, 0.5000000046560503, 0.16666666418923082, 0.04166635473178849, 0.00833337858011591,
+                         0.0013940987712929348, 0.00019851592169826507);
+    return vir_fma(vir_fma(p, squared(rest), rest), scale, one == 0 ? scale : minus(scale, one));
 }

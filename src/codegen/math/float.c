@@ -41,6 +41,34 @@ Inst *float_sign(Operands in) {
     return vir_select(is_above(magnitude(in.a), 0), times_sign(vir_real(in.a, 1), in.a), in.a);
 }
 
+/* Exact while the quotient is below the first gap between whole floats. Rounding can make it one too large. */
+static Inst *short_remainder(Inst *a, Inst *b) {
+    Inst *rest = vir_apply(VIR_FMA_IEEE, a->type, 0, negated(vir_round(vir_div(a, b), VIR_DOWN)), b, a);
+    return vir_select(vir_lt(a, b), a, vir_add(rest, vir_and(b, is_below(rest, 0))));
+}
+
+/* Long division, a mantissa's worth of bits in each turn: b is scaled by a power of two to that far below the rest. */
+static Inst *long_remainder(Inst *a, Inst *b, int mantissa_bits) {
+    uint64_t fraction = low_ones(mantissa_bits), exponent = ~fraction & ~sign_bit(a);
+    Inst *normal = vir_select(is_below(b, 1), times(b, 0x1p64), b);
+    Inst *unit = vir_or(keep_bits(normal, fraction), vir_real(b, ldexp(1, 1 - mantissa_bits)));
+    Inst *dividend = replace_where(vir_not(is_above(b, 0)), NAN, a);
+    vir_loop(a->function);
+    Inst *rest = vir_phi(dividend);
+    vir_exit_unless(vir_any(vir_ge(rest, b)));
+    vir_phi_next(rest, short_remainder(rest, vir_larger(vir_mul(keep_bits(rest, exponent), unit), b)));
+    vir_end(a->function);
+    return rest;
+}
+
+Inst *float_rem(Operands in) {
+    int mantissa_bits = dtypes[dtypes[in.dtype].compute].mantissa_bits;
+    Inst *a = magnitude(in.a), *b = magnitude(in.b), *usual = short_remainder(a, b);
+    Inst *is_long = vir_not(is_below(vir_div(a, b), ldexp(1, mantissa_bits)));
+    begin_rare(is_long);
+    return times_sign(end_where(is_long, long_remainder(a, b, mantissa_bits), usual), in.a);
+}
+
 Inst *float_compare(Operands in) {
     switch (in.prim) {
     case PRIM_EQ: return vir_eq(in.a, in.b);
@@ -102,4 +130,9 @@ Inst *polynomial(Inst *x, int count, const double *coefficients) {
     Inst *higher = count > 2 ? polynomial(x, count - 2, coefficients + 2) : NULL;
     Inst *pair = add_multiple(x, coefficients[1], first);
     return higher ? vir_fma(higher, squared(x), pair) : pair;
+}
+
+Inst *horner(Inst *x, int count, const double *coefficients) {
+    Inst *first = vir_real(x, coefficients[0]);
+    return count == 1 ? first : vir_fma(horner(x, count - 1, coefficients + 1), x, first);
 }

@@ -6,8 +6,8 @@
 
 #include "codegen/math/element.h"
 
-/* A primitive's operands, of type `dtype`. A narrower float comes as f32, and its result is rounded after. A
- * predicate gives a mask of either width. */
+/* A primitive's operands, of type `dtype`. A narrower float comes as f32, and its result is rounded after. A predicate
+ * gives a mask of either width. */
 typedef struct {
     Prim prim;
     tn_dtype dtype;
@@ -32,6 +32,7 @@ typedef Complex ComplexMath(ComplexOperands in);
 #define FLOAT(name) RealMath float_##name;
 #define F32(name) RealMath f32_##name;
 #define F64(name) RealMath f64_##name;
+#define WIDE(name) RealMath wide_##name;
 #define COMPLEX(name) ComplexMath complex_##name;
 #define ROUTINE(name)
 #define COMPLEX_ROUTINE(name)
@@ -43,6 +44,7 @@ typedef Complex ComplexMath(ComplexOperands in);
 #undef FLOAT
 #undef F32
 #undef F64
+#undef WIDE
 #undef COMPLEX
 #undef ROUTINE
 #undef COMPLEX_ROUTINE
@@ -85,6 +87,7 @@ static inline Inst *taken_from(double a, Inst *b) { return vir_sub(vir_real(b, a
 static inline Inst *times(Inst *a, double b) { return vir_mul(a, vir_real(a, b)); }
 static inline Inst *squared(Inst *a) { return vir_mul(a, a); }
 static inline Inst *add_multiple(Inst *a, double b, Inst *c) { return vir_fma(a, vir_real(a, b), c); }
+static inline Inst *reciprocal_of(Inst *a) { return vir_div(vir_real(a, 1), a); }
 static inline Inst *is_below(Inst *a, double b) { return vir_lt(a, vir_real(a, b)); }
 static inline Inst *is_above(Inst *a, double b) { return vir_gt(a, vir_real(a, b)); }
 static inline Inst *equals(Inst *a, double b) { return vir_eq(a, vir_real(a, b)); }
@@ -93,6 +96,9 @@ static inline Inst *is_nan(Inst *a) { return vir_ne(a, a); }
 static inline Inst *at_least(double limit, Inst *a) { return vir_larger(vir_real(a, limit), a); }
 static inline Inst *at_most(double limit, Inst *a) { return vir_smaller(vir_real(a, limit), a); }
 static inline Inst *replace_where(Inst *mask, double value, Inst *a) { return vir_select(mask, vir_real(a, value), a); }
+static inline Inst *value_where(Inst *mask, double value, const Inst *like) {
+    return vir_and(vir_real(like, value), mask);
+}
 static inline Inst *to_float(Inst *a, Lane lane) {
     return a->type.lane == lane ? a : vir_convert(VIR_FLOAT_TO_FLOAT, a, lane);
 }
@@ -122,6 +128,9 @@ static inline Inst *is_finite(Inst *a) { return is_below(magnitude(a), INFINITY)
 /* Lowest power first. */
 Inst *polynomial(Inst *x, int count, const double *coefficients);
 #define POLYNOMIAL(x, ...) polynomial(x, COUNT_OF(((const double[]){__VA_ARGS__})), (const double[]){__VA_ARGS__})
+/* One instruction fewer, for a short polynomial that is not on the longest chain. */
+Inst *horner(Inst *x, int count, const double *coefficients);
+#define HORNER(x, ...) horner(x, COUNT_OF(((const double[]){__VA_ARGS__})), (const double[]){__VA_ARGS__})
 
 /* What is built between a beginning and the end runs only if some lane of the mask is set, and only those lanes change.
  */

@@ -145,10 +145,25 @@ static Inst *quotient_by_constant(Operands in) {
     return is_negative ? vir_sub(sign, flipped) : vir_sub(flipped, sign);
 }
 
+static Inst *quotient_by_lanes(Operands in) {
+    return vir_binary(is_signed(in) ? VIR_DIV : VIR_DIV_UNSIGNED, in.a, in.b);
+}
+
+/* An integer below 2^51 is added to the mantissa of an f64 that has no fraction, and comes back out the same way. */
+static Inst *quotient_of_64_bits(Operands in) {
+    const uint64_t rounder = 0x4338000000000000, offset = is_signed(in) ? (uint64_t)1 << 50 : 0;
+    Inst *a = minus(vir_bitcast(add_bits(in.a, rounder), LANE_F64), 0x1.8p52);
+    Inst *b = minus(vir_bitcast(add_bits(in.b, rounder), LANE_F64), 0x1.8p52);
+    Inst *usual = add_bits(plus(vir_round(vir_div(a, b), VIR_TO_ZERO), 0x1.8p52), -rounder);
+    Inst *is_long = vir_not(is_equal(shift_right(vir_or(add_bits(in.a, offset), add_bits(in.b, offset)), 51), 0));
+    begin_rare(is_long);
+    return end_where(is_long, quotient_by_lanes(in), usual);
+}
+
 /* No vector unit divides integers. A float with bits to spare never rounds a quotient up to a whole number. */
 static Inst *plain_quotient(Operands in) {
-    if (in.a->type.lanes == 1 || in.a->type.lane == LANE_I64)
-        return vir_binary(is_signed(in) ? VIR_DIV : VIR_DIV_UNSIGNED, in.a, in.b);
+    if (in.a->type.lanes == 1) return quotient_by_lanes(in);
+    if (in.a->type.lane == LANE_I64) return quotient_of_64_bits(in);
     tn_dtype real = dtypes[in.dtype].bytes < 4 ? TN_F32 : TN_F64;
     Inst *quotient = vir_div(element_convert(in.dtype, real, in.a), element_convert(in.dtype, real, in.b));
     return vir_convert(VIR_FLOAT_TO_INT, quotient, LANE_I32);

@@ -62,22 +62,24 @@ F64Mantissa f64_split_normal(Inst *x) {
     return (F64Mantissa){n, as_f64(add_bits(keep_bits(moved, low_ones(52)), root_of_half))};
 }
 
-static F64Mantissa f64_split(Inst *x) {
+F64Mantissa f64_split(Inst *x) {
     Inst *is_subnormal = is_below(x, 0x1p-1022);
     F64Mantissa parts = f64_split_normal(vir_select(is_subnormal, times(x, 0x1p54), x));
     return (F64Mantissa){vir_sub(parts.n, vir_and(vir_real(x, 54), is_subnormal)), parts.mantissa};
 }
 
-/* The logarithm, plus `small` unless that is NULL. With f = m - 1, 2s = f - f^2 / 2 + s f^2 / 2, which keeps the
- * rounding of s out of the large terms. */
-static Inst *f64_log_join(F64Mantissa parts, Inst *small) {
-    Inst *f = minus(parts.mantissa, 1), *s = vir_div(f, plus(parts.mantissa, 1)),
-         *half_square = vir_mul(times(f, 0.5), f);
+/* With f = m - 1, 2s = f - f^2 / 2 + s f^2 / 2, which keeps the rounding of s out of the large terms. */
+static Inst *f64_log_of_mantissa(Inst *f, Inst *small) {
+    Inst *s = vir_div(f, plus(f, 2)), *half_square = vir_mul(times(f, 0.5), f);
     Inst *p = POLYNOMIAL(squared(s), 0.6666666666666725, 0.3999999999946949, 0.285714287312107, 0.22222199641902982,
                          0.18183512024745854, 0.15315320043813735, 0.14783830903716086);
+    return vir_add(f, vir_sub(vir_fma(s, vir_fma(p, squared(s), half_square), small), half_square));
+}
+
+/* The logarithm, plus `small` unless that is NULL. */
+static Inst *f64_log_join(F64Mantissa parts, Inst *small) {
     Inst *low = small ? add_multiple(parts.n, F64_LN2_LOW, small) : times(parts.n, F64_LN2_LOW);
-    low = vir_fma(s, vir_fma(p, squared(s), half_square), low);
-    return add_multiple(parts.n, F64_LN2_HIGH, vir_add(f, vir_sub(low, half_square)));
+    return add_multiple(parts.n, F64_LN2_HIGH, f64_log_of_mantissa(minus(parts.mantissa, 1), low));
 }
 
 /* Corrects `usual` where x is not positive and finite. */
@@ -129,4 +131,19 @@ Inst *f64_log2(Operands in) {
     Pair natural = f64_log_as_pair(in.a), product = exact_product(natural.high, vir_real(in.a, M_LOG2E));
     Inst *low = add_multiple(natural.high, 2.0355273740931033e-17, product.low); /* what 1 / ln 2 loses by rounding */
     return f64_log_of_any(in.a, vir_add(product.high, add_multiple(natural.low, M_LOG2E, low)));
+}
+
+Logarithm wide_log_split(Precision precision, Inst *x, Inst *excess) {
+    F64Mantissa parts = f64_split_normal(x);
+    Inst *f = minus(parts.mantissa, 1);
+    if (excess) f = vir_select(equals(parts.n, 0), excess, f);
+    if (precision == FOR_F64) return (Logarithm){parts.n, f64_log_of_mantissa(f, vir_real(x, 0))};
+    Inst *s = vir_div(f, plus(parts.mantissa, 1));
+    return (Logarithm){parts.n, vir_mul(s, HORNER(squared(s), 2.0000000000038027, 0.666666655288651,
+                                                  0.40000345595441367, 0.2853694978874478, 0.23586390578757654))};
+}
+
+Inst *wide_log_of_normal(Precision precision, Inst *x, Inst *excess) {
+    Logarithm parts = wide_log_split(precision, x, excess);
+    return add_multiple(parts.n, M_LN2, parts.rest);
 }

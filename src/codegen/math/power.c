@@ -4,16 +4,8 @@
 /* |x|^y for an f64 y; both are finite, and x is not zero. It computes in f64, so that a result which f32 can hold, such
  * as 10^2, comes out exactly. */
 static Inst *f32_positive_power(Inst *x, Inst *y) {
-    const double rounder = F64_ROUNDER + 1023;
-    F64Mantissa parts = f64_split_normal(to_float(magnitude(x), LANE_F64));
-    Inst *s = vir_div(minus(parts.mantissa, 1), plus(parts.mantissa, 1));
-    Inst *p = POLYNOMIAL(squared(s), 2.88539008179009, 0.9617966733281459, 0.5770835880959273, 0.41167251096664553,
-                         0.3407342478466514);
-    Inst *t = at_most(200, at_least(-200, vir_mul(y, vir_fma(p, s, parts.n))));
-    Inst *rounded = plus(t, rounder), *r = vir_sub(t, minus(rounded, rounder));
-    Inst *growth = POLYNOMIAL(r, 1, 0.6931471807045322, 0.24022651066561584, 0.05550410365991201, 0.009618038132001617,
-                              0.001333393505574568, 0.00015466756333566866, 1.5196156508309891e-05);
-    return to_float(vir_mul(as_f64(shift_left(rounded, 52)), growth), LANE_F32);
+    Inst *logarithm = vir_mul(y, wide_log_of_normal(FOR_F32, to_float(magnitude(x), LANE_F64), NULL));
+    return to_float(wide_exp_less(FOR_F32, at_most(200, at_least(-200, logarithm)), 0), LANE_F32);
 }
 
 /* Turns |x|^y into x^y, with C's rules for zeros, infinities and NaN. */
@@ -37,7 +29,7 @@ Inst *f32_pow(Operands in) {
 }
 
 /* Where the product is out of range its low part may be anything, so that is clamped too, in a way that drops NaN. */
-static Inst *f64_positive_power(Inst *x, Inst *y) {
+Inst *f64_positive_power(Inst *x, Inst *y) {
     Pair logarithm = f64_log_as_pair(magnitude(x)), product = exact_product(y, logarithm.high);
     Inst *low = vir_larger(vir_fma(y, logarithm.low, product.low), vir_real(y, -0x1p-30));
     return f64_exp_of_pair((Pair){product.high, at_most(0x1p-30, low)});
@@ -54,7 +46,25 @@ Inst *f64_pow(Operands in) {
     return vir_select(is_square, squared(x), power);
 }
 
-Inst *f32_cbrt(Operands in) {
-    Inst *x = in.a, *root = f32_positive_power(x, vir_real(to_float(x, LANE_F64), 1.0 / 3));
+static Inst *signed_root(Inst *x, Inst *root) {
     return vir_select(vir_and(is_finite(x), vir_ne(x, vir_real(x, 0))), times_sign(root, x), x);
+}
+
+Inst *f32_cbrt(Operands in) {
+    return signed_root(in.a, f32_positive_power(in.a, vir_real(to_float(in.a, LANE_F64), 1.0 / 3)));
+}
+
+/* A power of 8 comes off. A step of Newton's method, from an exact residual, then doubles the bits of the rest's root.
+ */
+Inst *f64_cbrt(Operands in) {
+    const double rounder = F64_ROUNDER + 1023;
+    F64Mantissa parts = f64_split(magnitude(in.a));
+    Inst *third = add_multiple(parts.n, 1.0 / 3, vir_real(in.a, rounder));
+    Inst *left = add_multiple(minus(third, rounder), -3, parts.n);
+    Inst *cube = vir_mul(parts.mantissa, f64_power_of_two(plus(left, rounder)));
+    Inst *root = wide_exp_less(FOR_F32, times(wide_log_of_normal(FOR_F32, cube, NULL), 1.0 / 3), 0);
+    Pair square = exact_product(root, root);
+    Inst *excess = vir_fma(square.low, root, vir_fma_exact(square.high, root, negated(cube)));
+    root = vir_sub(root, vir_div(excess, times(square.high, 3)));
+    return signed_root(in.a, vir_mul(root, f64_power_of_two(third)));
 }

@@ -1,20 +1,17 @@
-/* The circular functions and their inverses. */
+/* The circular functions. */
 #include "codegen/math/transcendental.h"
-
-/* In f32. */
-#define HALF_PI 1.57079637
-#define HALF_PI_LOW (-4.37113883e-8)
 
 /* The angle is `quarters` right angles and a remainder, whose sine and cosine these are. */
 typedef struct {
     Inst *sine, *cosine, *quarters;
+    Inst *sine_lost, *cosine_lost; /* by rounding, in f64 */
 } Angle;
 
 static Angle f32_angle_split(Inst *x) {
     Inst *a = magnitude(x), *rounded = add_multiple(a, M_2_PI, vir_real(a, F32_ROUNDER)),
          *n = minus(rounded, F32_ROUNDER);
-    Inst *r = vir_fma_exact(n, vir_real(n, -HALF_PI), a);
-    r = add_multiple(n, 1.71512451e-15, vir_fma_exact(n, vir_real(n, -HALF_PI_LOW), r));
+    Inst *r = vir_fma_exact(n, vir_real(n, -F32_HALF_PI), a);
+    r = add_multiple(n, 1.71512451e-15, vir_fma_exact(n, vir_real(n, -F32_HALF_PI_LOW), r));
     Inst *square = squared(r);
     Inst *sine = vir_fma(POLYNOMIAL(square, -0.1666665, 0.008331838, -0.00019473334), vir_mul(square, r), r);
     Inst *dip = POLYNOMIAL(square, -0.5, 0.041666638, -0.0013886951, 2.4392226e-05);
@@ -25,7 +22,7 @@ static Angle f32_angle_split(Inst *x) {
 static Angle f64_angle_split(Inst *x) {
     Inst *a = magnitude(x), *rounded = add_multiple(a, M_2_PI, vir_real(a, F64_ROUNDER));
     Inst *n = minus(rounded, F64_ROUNDER), *one = vir_real(x, 1);
-    Pair second = exact_product(n, vir_real(n, -0x1.1a62633145c07p-54));
+    Pair second = exact_product(n, vir_real(n, -F64_HALF_PI_LOW));
     Pair r = exact_sum(vir_fma_exact(n, vir_real(n, -M_PI_2), a), second.high);
     r.low = vir_add(r.low, add_multiple(n, 0x1.f1976b7ed8fbcp-110, second.low));
 
@@ -37,7 +34,20 @@ static Angle f64_angle_split(Inst *x) {
                          -2.755731422066961e-07, 2.087570578312895e-09, -1.1358762086564564e-11);
     Inst *sine = vir_fma(p, vir_mul(square, r.high), vir_mul(r.low, parabola.high));
     Inst *cosine = vir_fma(q, squared(square), vir_fma(negated(r.high), r.low, parabola.low));
-    return (Angle){vir_add(r.high, sine), vir_add(parabola.high, cosine), vir_as_integer(rounded)};
+    Pair sines = exact_sum(r.high, sine), cosines = exact_sum(parabola.high, cosine);
+    return (Angle){sines.high, cosines.high, vir_as_integer(rounded), sines.low, cosines.low};
+}
+
+/* In f64, for an f32 result. */
+static Angle short_angle_split(Inst *x) {
+    Inst *a = magnitude(x), *rounded = add_multiple(a, M_2_PI, vir_real(a, F64_ROUNDER));
+    Inst *n = minus(rounded, F64_ROUNDER);
+    Inst *r = add_multiple(n, -F64_HALF_PI_LOW, vir_fma_exact(n, vir_real(n, -M_PI_2), a)), *square = squared(r);
+    Inst *p =
+        POLYNOMIAL(square, -0.16666666642379416, 0.00833332944178339, -0.00019839347166556714, 2.718394830373857e-06);
+    Inst *q =
+        POLYNOMIAL(square, -0.49999999712346166, 0.041666621862164736, -0.001388671927511845, 2.4386471091062193e-05);
+    return (Angle){vir_fma(p, vir_mul(square, r), r), vir_fma(q, square, vir_real(r, 1)), vir_as_integer(rounded)};
 }
 
 static Angle angle_split(Inst *x) { return x->type.lane == LANE_F32 ? f32_angle_split(x) : f64_angle_split(x); }
@@ -53,8 +63,10 @@ static Inst *sine_after(Angle angle, int more, Inst *sign) {
 static Inst *sine_of(Angle angle, Inst *x) { return sine_after(angle, 0, x); }
 static Inst *cosine_of(Angle angle) { return sine_after(angle, 1, vir_bits(angle.quarters, 0)); }
 
+Inst *is_huge_angle(Inst *x) { return is_above(magnitude(x), x->type.lane == LANE_F32 ? 0x1p20 : 0x1p40); }
+
 static Inst *unless_huge(Operands in, Inst *usual) {
-    Inst *is_huge = is_above(magnitude(in.a), in.a->type.lane == LANE_F32 ? 0x1p20 : 0x1p40);
+    Inst *is_huge = is_huge_angle(in.a);
     begin_rare(is_huge);
     return end_where(is_huge, float_by_routine(in), usual);
 }
@@ -67,25 +79,16 @@ Inst *f32_tan(Operands in) {
     return unless_huge(in, vir_div(sine_of(angle, in.a), cosine_of(angle)));
 }
 
-/* The angle of a slope from 0 to 1, or where `is_steep` is set, of its reciprocal. */
-static Inst *angle_of_slope(Inst *slope, Inst *is_steep) {
-    Inst *square = squared(slope);
-    Inst *p = POLYNOMIAL(square, -0.33333153, 0.19993769, -0.14211024, 0.10665893, -0.075519934, 0.043209426,
-                         -0.01636652, 0.0029203598);
-    Inst *angle = vir_fma(p, vir_mul(square, slope), slope);
-    return vir_select(is_steep, taken_from(HALF_PI, angle), angle);
+/* The quotient of two pairs. */
+Inst *f64_tan(Operands in) {
+    Angle angle = angle_split(in.a), lost = {angle.sine_lost, angle.cosine_lost, angle.quarters};
+    Inst *positive = vir_bits(angle.quarters, 0), *sine = sine_of(angle, positive), *cosine = cosine_of(angle);
+    Inst *quotient = vir_div(sine, cosine), *left = vir_fma_exact(negated(quotient), cosine, sine);
+    left = vir_add(left, vir_fma(negated(quotient), cosine_of(lost), sine_of(lost, positive)));
+    return unless_huge(in, times_sign(vir_add(quotient, vir_div(left, cosine)), in.a));
 }
 
-Inst *f32_atan(Operands in) {
-    Inst *a = magnitude(in.a);
-    return times_sign(angle_of_slope(vir_smaller(a, vir_div(vir_real(a, 1), a)), is_above(a, 1)), in.a);
-}
-
-Inst *f32_atan2(Operands in) {
-    Inst *rise = magnitude(in.a), *run = magnitude(in.b);
-    Inst *slope = vir_div(vir_smaller(rise, run), vir_larger(run, rise));
-    /* Two zeros and two infinities have no quotient. */
-    slope = vir_select(vir_eq(rise, run), vir_and(vir_real(rise, 1), is_above(rise, 0)), slope);
-    Inst *angle = angle_of_slope(slope, vir_gt(rise, run));
-    return times_sign(vir_select(has_sign_bit(in.b), taken_from(2 * HALF_PI, angle), angle), in.a);
+SineAndCosine wide_sin_and_cos(Precision precision, Inst *x) {
+    Angle angle = precision == FOR_F64 ? f64_angle_split(x) : short_angle_split(x);
+    return (SineAndCosine){sine_of(angle, x), cosine_of(angle)};
 }

@@ -88,7 +88,7 @@ double expr_cost(const Expr *expr, int loop, double lanes) {
     case EXPR_APPLY:
         return varies(expr, loop) && element_goes_lane_by_lane(expr->prim, expr->args[0]->dtype)
                    ? lanes * (prim_cost(expr->prim) + 2)
-                   : prim_cost(expr->prim);
+                   : element_cost(expr->prim, expr->args[0]->dtype);
     case EXPR_QUOTIENT:
     case EXPR_REMAINDER: return varies(expr, loop) ? 6 : 3;
     case EXPR_CLAMP: return 3;

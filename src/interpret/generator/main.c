@@ -95,13 +95,14 @@ static int build_loop(VirModule *module, const Operation *operation, int lanes, 
 }
 
 /* A routine is called for each element in any case, but 16-bit floats gain by converting as vectors. The baseline has
- * no vector instructions that multiply 64-bit integers or convert them. */
+ * no vector instructions that multiply 64-bit integers, convert them or round their quotients. */
 static bool is_better_scalar(const Operation *operation, Isa isa) {
     Prim prim = operation->prim;
     tn_dtype from = operation->operands[0], to = operation->result;
     if (element_goes_lane_by_lane(prim, from)) return dtypes[from].bytes >= 4;
     bool converts = prim == PRIM_CONVERT && dtypes[to].compute == to && dtype_is(to, CLASS_INEXACT);
-    return isa == ISA_BASELINE && element_lane(from) == LANE_I64 && (prim == PRIM_POW || converts);
+    bool multiplies = prim == PRIM_POW || prim == PRIM_DIV || prim == PRIM_REM;
+    return isa == ISA_BASELINE && element_lane(from) == LANE_I64 && (multiplies || converts);
 }
 
 /* As many as fill a register with the narrowest type. */
@@ -109,6 +110,7 @@ static int lanes_of(const Operation *operation, Isa isa) {
     tn_dtype from = operation->operands[0], to = operation->result;
     if (is_packed(operation)) return isa_info(isa)->vector_bytes / dtypes[to].bytes;
     if (is_better_scalar(operation, isa)) return 1;
+    if (element_computes_in_f64(operation->prim, from)) return isa_info(isa)->vector_bytes / 8;
     /* The baseline's conversions lengthen the chain of dependent instructions, so two chains go side by side. */
     if (isa == ISA_BASELINE && is_half_float(from) && from == to) return 2 * isa_info(isa)->vector_bytes / 4;
     return isa_info(isa)->vector_bytes / (int)min_of(lane_bytes(element_lane(from)), lane_bytes(element_lane(to)));
@@ -123,14 +125,14 @@ static int instruction_count(Isa isa, const Operation *operation, int lanes) {
 }
 
 /* The many 8-bit floats and 4-bit integers go through the types that they compute in, to keep the library small. They
- * have vector loops only to get there and back, and to move. */
+ * have loops to get there and back, and to move. */
 static bool is_way_through(const Operation *operation) {
     tn_dtype from = operation->operands[0], to = operation->result;
     return is_packed(operation) ||
            (operation->prim == PRIM_CONVERT && (dtypes[from].compute == to || dtypes[to].compute == from));
 }
 
-/* Whether going through would give another result. A loop over scalars serves then. */
+/* Whether going through would give another result. */
 static bool needs_own_loop(const Operation *operation) {
     static const bool depends_on_width[PRIM_COUNT] = {[PRIM_CLZ] = true,
                                                       [PRIM_POPCOUNT] = true,
@@ -144,20 +146,32 @@ static bool needs_own_loop(const Operation *operation) {
     return dtype_is(from, CLASS_REAL) && dtypes[from].compute == from;
 }
 
+/* Beside a long formula, converting a block of 16-bit floats first costs little. So it does on the baseline, where each
+ * conversion is a formula itself. */
+static bool is_better_widened(const Operation *operation, Isa isa) {
+    enum { LONG_COST = 12 };
+    Prim prim = operation->prim;
+    return is_half_float(operation->operands[0]) && !needs_own_loop(operation) &&
+           (element_computes_in_f64(prim, operation->operands[0]) ||
+            (isa == ISA_BASELINE && prim_cost(prim) >= LONG_COST));
+}
+
 static bool add_loop(Generator *generator, Operation operation, tn_dtype column) {
-    enum { LIGHT_INSTRUCTIONS = 36 };
-    if (!operation.result) return true;
+    enum { LIGHT_INSTRUCTIONS = 36, LONG_INSTRUCTIONS = 200 };
     VirModule *module = &generator->module;
-    bool avoids_vectors = (is_tiny_type(column) || is_tiny_type(operation.result)) && !is_way_through(&operation);
-    if (avoids_vectors && !needs_own_loop(&operation)) return true;
-    int lanes = avoids_vectors ? 1 : lanes_of(&operation, module->isa);
+    if (!operation.result || is_better_widened(&operation, module->isa)) return true;
+    bool is_seldom_used = (is_tiny_type(column) || is_tiny_type(operation.result)) && !is_way_through(&operation);
+    if (is_seldom_used && !needs_own_loop(&operation)) return true;
+    int lanes = is_seldom_used && module->isa == ISA_BASELINE ? 1 : lanes_of(&operation, module->isa);
     if (lanes == 1 && module->isa != ISA_BASELINE) return true;
     int count = instruction_count(module->isa, &operation, lanes);
     if (count < 0) return false;
+    /* AVX2's loop gives the same bits, and keeps the library small. */
+    if (module->isa == ISA_AVX512 && (is_seldom_used || count > LONG_INSTRUCTIONS)) return true;
     bool is_heavy = element_goes_lane_by_lane(operation.prim, column) || count > LIGHT_INSTRUCTIONS;
     /* A light loop would spend much of its time on counting. */
     int64_t bytes = lanes * max_of(dtypes[column].bytes, dtypes[operation.result].bytes);
-    int vectors = !is_heavy && !avoids_vectors && 2 * bytes <= LOOP_MAX_BYTES ? 2 : 1;
+    int vectors = !is_heavy && !is_seldom_used && 2 * bytes <= LOOP_MAX_BYTES ? 2 : 1;
     int number = build_loop(module, &operation, lanes, vectors);
     if (number < 0) return false;
     text_printf(&generator->loops, "  [%d][%d] = {%d, %d, %d}, /* loop%d: %s of %s gives %s */\n",
