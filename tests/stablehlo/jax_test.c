@@ -37,6 +37,17 @@ TEST(gamma_functions_as_custom_calls) {
                 F64S(TN_DIMS(2), -0.5772156649015329, M_LN2 + 1.5 - 0.5772156649015329), 1e-14);
 }
 
+/* The rows are [0, 2, 3], nothing and [4, 0, 0], and a last element pads them. */
+TEST(a_product_with_compressed_rows) {
+    assert_body("%e: tensor<4xf32>, %s: tensor<4xi32>, %c: tensor<4xi32>, %x: tensor<3x2xf32>",
+                "%r = stablehlo.custom_call @cpu_csr_sparse_dense_ffi(%e, %s, %c, %x) : "
+                "(tensor<4xf32>, tensor<4xi32>, tensor<4xi32>, tensor<3x2xf32>) -> tensor<3x2xf32>",
+                "tensor<3x2xf32>",
+                TN_LIST(F32S(TN_DIMS(4), 2, 3, 4, NAN), I32S(TN_DIMS(4), 0, 2, 2, 3), I32S(TN_DIMS(4), 1, 2, 0, 3),
+                        F32S(TN_DIMS(3, 2), 1, 2, 10, 20, 100, 200)),
+                F32S(TN_DIMS(3, 2), 320, 640, 0, 0, 4, 8), 0);
+}
+
 TEST(mulhi_in_every_width) {
     static const char *const names[] = {"i8", "i16", "i32", "i64", "ui8", "ui16", "ui32", "ui64"};
     enum { COUNT = 50 };
@@ -113,6 +124,7 @@ int main(void) {
         cmocka_unit_test(recent_operations_and_resources),
         cmocka_unit_test(accuracy_that_is_asked_for_is_correct_rounding),
         cmocka_unit_test(gamma_functions_as_custom_calls),
+        cmocka_unit_test(a_product_with_compressed_rows),
         cmocka_unit_test(mulhi_in_every_width),
         cmocka_unit_test(a_product_follows_its_algorithm),
         cmocka_unit_test(dynamic_operations_with_static_types),

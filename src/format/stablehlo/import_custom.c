@@ -1,5 +1,5 @@
 /* The custom calls that JAX emits for the CPU and that we have primitives for, and those that the user registered. */
-#include <tenon/tensor.h>
+#include <tenon/tenon.h>
 
 #include "format/stablehlo/import.h"
 #include "op/effect/host.h"
@@ -24,6 +24,23 @@ static tn_value import_registered(const Site *site, const char *name) {
     if (!shapes) return value_failed();
     return op_host_call(name, site->count, site->operands, count, count ? shapes[0] : NULL,
                         site_integer(site, "tenon.cost_estimate_ns", 0));
+}
+
+/* A matrix of compressed rows, given as elements, the rows' starts and columns, times a vector or a matrix. An
+ * element's row is the number of rows that end before it, so the padding after the last row is dropped. */
+static tn_value import_sparse_product(const Site *site) {
+    const Type *result = site_result(site, 0);
+    const tn_value *at = site->operands;
+    if (site->count != 4 || tn_rank(at[0]) != 1 || result->dims.count < 1 || tn_size(at[1]) != result->dims.at[0] + 1)
+        return site_refuse(site, TN_ERROR_FORMAT,
+                           "it takes elements, the starts of the rows, columns and a dense factor");
+    tn_value zeros = tn_zeros(result->dtype, result->dims);
+    if (!tn_size(at[0]) || !tn_size(at[3])) return zeros;
+    tn_value ends = op_slice_axis(at[1], 0, 1, tn_size(at[1]));
+    tn_value rows = tn_cumsum(tn_index_add(op_full_like(at[2], 0), ends, tn_int(1), 0), 0),
+             factors = tn_take(at[3], at[2], 0);
+    tn_value terms = op_binary(PRIM_MUL, op_broadcast(at[0], tn_dims_of(factors), TN_AXES(0)), factors);
+    return tn_index_add(zeros, rows, terms, 0);
 }
 
 /* The current note has the sharding. */
@@ -52,6 +69,7 @@ tn_value import_custom_call(const Site *site) {
         return site_bind(
             site, &(Op){.prim = PRIM_FAIL,
                         .name = span_unescape(site->source, attribute_word(site_required(site, "backend_config")))});
+    if (span_is(target, "cpu_csr_sparse_dense_ffi")) return import_sparse_product(site);
     if (span_is(target, "Sharding")) return import_sharding(site);
     if (span_choice(target, "LayoutConstraint annotate_device_placement MoveToHost MoveToDevice "
                             "xla.sdy.FuncResultSharding") >= 0)

@@ -281,16 +281,16 @@ static void write_elements(Cursor *cursor, Entry *entry, bool in_resource) {
     disassemble_type(file, type);
 }
 
-static void write_field(Cursor *cursor, Entry *entry, char kind);
+static void write_field(Cursor *cursor, char kind);
 
 static void write_list(Cursor *cursor, char item, const char *separator) {
     for (int count = cursor_count(cursor), i = 0; i < count && bytecode_ok(cursor->file); i++) {
         if (i) text_add(cursor->file->text, separator);
-        write_field(cursor, NULL, item);
+        write_field(cursor, item);
     }
 }
 
-static void write_field(Cursor *cursor, Entry *entry, char kind) {
+static void write_field(Cursor *cursor, char kind) {
     Bytecode *file = cursor->file;
     Text *text = file->text;
     switch (kind) {
@@ -304,8 +304,6 @@ static void write_field(Cursor *cursor, Entry *entry, char kind) {
     case '-': cursor_varint(cursor); break;
     case 'n': write_number(cursor); break;
     case 'v': write_dense_array(cursor); break;
-    case 'e':
-    case 'r': write_elements(cursor, entry, kind == 'r'); break;
     case 'A': write_list(cursor, 'a', ", "); break;
     case 'T': write_list(cursor, 't', ", "); break;
     case 'I': write_list(cursor, 'i', ", "); break;
@@ -313,13 +311,13 @@ static void write_field(Cursor *cursor, Entry *entry, char kind) {
     case 'S': write_list(cursor, 'x', ""); break;
     case 'L':
     case 'R':
-        if (cursor_count(cursor)) write_field(cursor, entry, kind == 'L' ? 'l' : 'u');
+        if (cursor_count(cursor)) write_field(cursor, kind == 'L' ? 'l' : 'u');
         else text_add(text, "0");
         break;
     case '=':
-        write_field(cursor, entry, 'k');
+        write_field(cursor, 'k');
         text_add(text, " = ");
-        write_field(cursor, entry, 'a');
+        write_field(cursor, 'a');
         break;
     case 'o': {
         uint64_t flagged = cursor_varint(cursor);
@@ -356,7 +354,8 @@ static void write_pattern(Cursor *cursor, Entry *entry, const char *pattern) {
             write_choice(cursor, escape + 2);
             return;
         }
-        write_field(cursor, entry, escape[1]);
+        if (escape[1] == 'e' || escape[1] == 'r') write_elements(cursor, entry, escape[1] == 'r');
+        else write_field(cursor, escape[1]);
     }
     text_add(cursor->file->text, pattern);
 }

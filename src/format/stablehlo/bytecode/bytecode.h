@@ -109,6 +109,6 @@ Cursor bytecode_dictionary(Bytecode *file, int index);
 /* In the text's spelling. */
 void disassemble_operation_name(Bytecode *file, OperationName name);
 /* In braces. Either index is -1 if the operation has no such part. */
-void disassemble_operation_attributes(Bytecode *file, OperationName name, int properties, int dictionary);
+void disassemble_operation_attributes(Bytecode *file, OperationName name, int property_index, int dictionary);
 
 #endif

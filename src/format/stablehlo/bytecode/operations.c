@@ -29,7 +29,7 @@ static void define(Walker *walker, const Cursor *cursor, int name) {
 
 static int take_operand(Walker *walker, Cursor *cursor) {
     int position = cursor_index(cursor, walker->names.count - walker->isolated);
-    int name = position < 0 ? 0 : walker->names.at[walker->isolated + position];
+    int name = position < 0 || !walker->names.at ? 0 : walker->names.at[walker->isolated + position];
     if (!name) cursor_refuse(cursor, "a value is used before it is defined");
     return name;
 }
