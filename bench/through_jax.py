@@ -84,7 +84,7 @@ def time_operations() -> None:
     }
 
     def seconds(operation: Callable[[Any], Any], platform: str) -> float:
-        with jax.default_device(platform):
+        with jax.default_device(jax.devices(platform)[0]):
             return median_seconds(partial(operation, jnp.asarray(host)), 10_000)
 
     print_heading(["Operation on 8 floats", "Tenon", "XLA"])

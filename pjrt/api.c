@@ -61,7 +61,7 @@ struct Plugin_Attributes {
 /* A host writes its programs in this version of StableHLO, or in its own if that is older. */
 Error *plugin_attributes(struct Plugin_Attributes *args) {
     static const char name[] = "stablehlo_current_version";
-    static const int64_t version[] = {1, 27, 0};
+    static const int64_t version[] = {1, 27, 4};
     static const NamedValue attribute = {{sizeof attribute}, name, sizeof name - 1, HOLDS_INTEGERS, version, 3};
     args->at = &attribute;
     args->count = 1;
