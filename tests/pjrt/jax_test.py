@@ -16,8 +16,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from jax.experimental import checkify, io_callback, serialize_executable
+from jax.experimental import checkify, io_callback, serialize_executable, sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import erfc, erfinv
 
 TENON, CPU = jax.devices("tenon")[0], jax.devices("cpu")[0]
 NUMBERS = """int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128
@@ -95,6 +96,7 @@ def test_numpy_shares_memory_as_on_the_cpu():
     host = aligned(1000)
     x = jax.device_put(host)
     assert x.unsafe_buffer_pointer() == host.ctypes.data
+    assert_array_equal(jnp.asarray(host, copy=False), host)
     y = x + 1
     assert np.asarray(y).ctypes.data == y.unsafe_buffer_pointer()
     reused = aligned(1000, offset=16)
@@ -169,6 +171,14 @@ def test_linear_algebra():
     assert_allclose(np.sort_complex(jnp.linalg.eigvals(a)), np.sort_complex(np.linalg.eigvals(a)), rtol=1e-4)
     assert_allclose(jnp.linalg.solve(square, a), np.linalg.solve(square, a), atol=1e-4)
     assert_allclose(jnp.linalg.cholesky(square), np.linalg.cholesky(square), atol=1e-4)
+
+
+def test_special_functions_and_sparse_products():
+    x = np.float32([-0.9, 0.1, 0.5])
+    results = jax.jit(lambda x: [lax.atan(x), lax.erfc(x), lax.erf_inv(x), lax.erf_inv(x[:2])])(x)
+    for result, expected in zip(results, [np.arctan(x), erfc(x), erfinv(x), erfinv(x[:2])], strict=True):
+        assert_allclose(result, expected, rtol=1e-6)
+    assert_allclose(sparse.BCSR.fromdense(jnp.diag(x)) @ x, x * x)
 
 
 def test_random_numbers_are_the_cpus():

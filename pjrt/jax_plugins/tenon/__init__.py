@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from jax._src import xla_bridge
+from jax._src import source_info_util, xla_bridge
 
 PLATFORM = "tenon"
 OLDEST_JAX = (0, 10, 2)
@@ -33,6 +33,7 @@ def adapt_jax() -> None:
     """JAX has no public way to give a new platform these. Each change leaves the other platforms as they were."""
     from . import callbacks, dlpack, lowering
 
+    source_info_util.register_exclusion(str(Path(__file__).parent))  # so that errors show the user's line
     lowering.install()
     callbacks.install(ctypes.PyDLL(LIBRARY))
     dlpack.install()
