@@ -6,6 +6,7 @@ and its tensors in expected.safetensors and expected.NAME.npy.
 
 import argparse
 import ctypes
+import itertools
 import json
 import subprocess
 import sys
@@ -19,15 +20,18 @@ import numpy as np
 import safetensors
 import tensorflow as tf
 
-from examples.bindings import Handle, Tenon
+from examples.bindings import Handle, Ints, Tenon
 
 Tensors = dict[str, Any]
+Ranges = tuple[slice, ...]
+Slices = list[tuple[str, Ranges]]
 TYPES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128"
 SAFETENSORS_TYPES = "BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64 C64"
 DTYPE_OF_CODE = dict(zip(SAFETENSORS_TYPES.split(), TYPES.split(), strict=False))
 DTYPE_OF_CODE |= {"F8_E5M2": "float8_e5m2", "F8_E4M3": "float8_e4m3fn"}
 TINY_TYPES = "int4 uint4 float8_e5m2 float8_e4m3fn"
 TN_FILE_TENSORFLOW = 5
+UNSLICED = ("uint16", "uint32", "uint64", "float16")  # TensorFlow cannot join slices of these
 
 
 class SaveOptions(ctypes.Structure):
@@ -90,6 +94,12 @@ def require_tensorflow_reads(path: Path, expected: Tensors) -> None:
     require_same({name: tensor.numpy() for name, tensor in zip(expected, restored, strict=True)}, expected)
 
 
+def slice_text(shape: tuple[int, ...], ranges: Ranges) -> str:
+    """An entry of shape_and_slices."""
+    extents = ["-" if cut.stop is None else f"{cut.start or 0},{cut.stop - (cut.start or 0)}" for cut in ranges]
+    return " ".join([*map(str, shape), ":".join(extents)])
+
+
 class Checks:
     def __init__(self, build: Path, folder: Path) -> None:
         self.program, self.folder, self.tensors = build / "tenon", folder, samples()
@@ -135,6 +145,63 @@ class Checks:
         tensors = [tf.constant(tensor) for tensor in self.tensors.values()]
         tf.raw_ops.SaveV2(prefix=str(prefix), tensor_names=names, shape_and_slices=[""] * len(names), tensors=tensors)
         require_same(read_npz(self.convert(prefix, "theirs.npz")), self.tensors)
+
+    def our_save(self, prefix: str, slices: Slices) -> None:
+        source = self.tenon.make("tn_checkpoint_open", bytes(self.source), 0)
+        parts = [self.our_slice(source, name, ranges) for name, ranges in slices]
+        self.tenon("SaveV2", self.tenon.value(prefix), *map(self.tenon.value, self.operands(slices)), *parts)
+
+    def our_slice(self, source: Handle, name: str, ranges: Ranges) -> Handle:
+        bounds = [cut.indices(size) for cut, size in zip(ranges, self.tensors[name].shape, strict=True)]
+        starts, limits = (Ints(len(bounds), (ctypes.c_int64 * len(bounds))(*(b[i] for b in bounds))) for i in (0, 1))
+        return self.tenon.make("tn_checkpoint_read_slice", source, name.encode(), starts, limits)
+
+    def our_merge(self, prefixes: list[str], destination: str) -> None:
+        self.tenon("MergeV2Checkpoints", self.tenon.value(prefixes), self.tenon.value(destination))
+
+    def our_restore(self, prefix: str, slices: Slices) -> list[Any]:
+        parts = self.tenon("RestoreV2", self.tenon.value(prefix), *map(self.tenon.value, self.operands(slices)))
+        path = self.folder / "restored.npz"
+        self.tenon.check(self.tenon.library.tn_save(bytes(path), self.tenon.value(parts)))
+        restored = read_npz(path)
+        return [restored[str(i)] for i in range(len(parts))]
+
+    def their_save(self, prefix: str, slices: Slices) -> None:
+        names, texts = self.operands(slices)
+        parts = [tf.constant(self.tensors[name][ranges]) for name, ranges in slices]
+        tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=texts, tensors=parts)
+
+    def their_merge(self, prefixes: list[str], destination: str) -> None:
+        tf.raw_ops.MergeV2Checkpoints(checkpoint_prefixes=prefixes, destination_prefix=destination)
+
+    def their_restore(self, prefix: str, slices: Slices) -> list[Any]:
+        names, texts = self.operands(slices)
+        dtypes = [tf.as_dtype(self.tensors[name].dtype) for name in names]
+        parts = tf.raw_ops.RestoreV2(prefix=prefix, tensor_names=names, shape_and_slices=texts, dtypes=dtypes)
+        return [part.numpy() for part in parts]
+
+    def operands(self, slices: Slices) -> tuple[list[str], list[str]]:
+        return [name for name, _ in slices], [slice_text(self.tensors[name].shape, ranges) for name, ranges in slices]
+
+    def slices_cross_in_every_direction(self) -> None:
+        """Either library saves three parts, either merges them, and both restore slices that straddle the parts."""
+        large = [name for name in self.tensors if name.endswith("(300, 301)") and not name.startswith(UNSLICED)]
+        everything, small = np.s_[:, :], "float32/größe (3, 1, 5)"
+        parts: list[Slices] = [
+            [(name, np.s_[:64, :]) for name in large] + [(small, np.s_[0:3, :, :])],
+            [(name, cut) for name in large for cut in (np.s_[64:300, 0:1], np.s_[64:300, 200:301])],
+            [(name, np.s_[64:300, 1:200]) for name in large] + [("int64/größe ()", ())],
+        ]
+        wanted = [(name, cut) for name in large for cut in (everything, np.s_[60:70, :], np.s_[63:299, 199:201])]
+        wanted += [(small, np.s_[1:2, :, 2:4]), ("int64/größe ()", ())]
+        expected = {str(i): self.tensors[name][ranges] for i, (name, ranges) in enumerate(wanted)}
+        prefixes, merged = [f"{self.folder}/parts/{i}" for i in range(len(parts))], f"{self.folder}/merged"
+        for save, merge in itertools.product((self.our_save, self.their_save), (self.our_merge, self.their_merge)):
+            for prefix, slices in zip(prefixes, parts, strict=True):
+                save(prefix, slices)
+            merge(prefixes, merged)
+            for restore in (self.our_restore, self.their_restore):
+                require_same({str(i): part for i, part in enumerate(restore(merged, wanted))}, expected)
 
     def numpy_reads_ours(self) -> None:
         require_same(read_npz(self.convert(self.source, "stored.npz")), self.tensors)
@@ -263,6 +330,7 @@ def main() -> None:
             checks.tensorflow_reads_a_half_replaced_one,
             checks.tensorflow_manages_our_steps,
             checks.we_read_tensorflows,
+            checks.slices_cross_in_every_direction,
             checks.numpy_reads_ours,
             checks.safetensors_reads_ours,
             checks.tiny_types_keep_their_bytes,

@@ -1,67 +1,24 @@
-/* Saving and restoring as operations. In a traced function each is an effect, which happens on every run. */
-#include <string.h>
-
+/* tn_save and tn_load as operations. */
 #include "dispatch/operation.h"
-#include "op/operands.h"
 
-typedef struct {
-    Hook hook;
-    bool saves, allows_extra;
-    Object *structure; /* of what is saved or restored, with specs as leaves */
-    char path[];
-} FileEffect;
-
-static void destroy_effect(Object *object) {
-    release(((FileEffect *)object)->structure);
-    memory_free(object);
+/* These get the path, then the value or whether the file may hold more. */
+static tn_value save_now(tn_value inputs, tn_value specs) {
+    tn_value path = tn_at(inputs, 0);
+    return value_object(path) && tn_save(tn_static_text_of(path), tn_at(inputs, 1)) == TN_OK ? specs : value_failed();
 }
 
-static bool save_operands(const FileEffect *effect, Tensor *const *operands) {
-    Object *const *leaves = (Object *const *)operands;
-    return tn_save(effect->path, value_take(tree_rebuild(effect->structure, &leaves))) == TN_OK;
-}
-
-static bool restore_results(const FileEffect *effect, Tensor **results) {
-    tn_load_options options = {sizeof options, .like = value_share(effect->structure),
-                               .allow_extra = effect->allows_extra};
-    const Object *restored = value_object(tn_load_with(effect->path, &options));
-    if (!restored) return false;
-    for (Array **end = tree_leaves(restored, (Array **)results), **leaf = (Array **)results; leaf < end; leaf++)
-        retain(*leaf);
-    return true;
-}
-
-static bool run_effect(Hook *hook, const Op *op, int count, Tensor *const *operands, Tensor **results) {
-    (void)op, (void)count;
-    const FileEffect *effect = (const FileEffect *)hook;
-    tn_scope scope = tn_open();
-    bool ran = effect->saves ? save_operands(effect, operands) : restore_results(effect, results);
-    tn_close(scope);
-    return ran;
+static tn_value restore_now(tn_value inputs, tn_value specs) {
+    tn_value path = tn_at(inputs, 0), allows_extra = tn_at(inputs, 1);
+    if (!value_object(path) || !value_object(allows_extra)) return value_failed();
+    tn_load_options options = {sizeof options, .like = specs, .allow_extra = tn_static_int_of(allows_extra, 0) != 0};
+    return tn_load_with(tn_static_text_of(path), &options);
 }
 
 static const char *path_of(const Call *call) { return tn_static_text_of(call_attribute(call, "path")->value); }
 
-/* Gives the list of the restored tensors, or an empty one. */
-static tn_value bind_effect(const Call *call, tn_value value, bool saves, bool allows_extra) {
-    tn_value specs = tn_spec_of(value);
-    const Group *leaves = value_group(call->operation->name, tn_leaves(specs));
-    Shape *shapes = leaves ? SCOPE_ARRAY(Shape, leaves->count) : NULL;
-    size_t path_bytes = strlen(path_of(call)) + 1;
-    FileEffect *effect = shapes ? object_new(sizeof *effect + path_bytes, OBJECT_OTHER, destroy_effect) : NULL;
-    if (!effect || !value_object(value_take(effect))) return value_failed();
-    effect->hook.run = run_effect;
-    effect->saves = saves;
-    effect->allows_extra = allows_extra;
-    effect->structure = retain(value_peek(specs));
-    memcpy(effect->path, path_of(call), path_bytes);
-    for (int i = 0; i < leaves->count; i++) shape_copy(&shapes[i], &((const Array *)leaves->members[i])->shape);
-    Op op = {.prim = PRIM_HOST_CALL,
-             .result_shape_count = saves ? 0 : leaves->count,
-             .result_shapes = shapes,
-             .name = saves ? "tenon.save" : "tenon.restore",
-             .hook = &effect->hook};
-    return saves ? bind_leaves(&op, op_strong_members("save", value)) : bind_op(&op, 0, NULL);
+static tn_value bind_restore(const Call *call, tn_value like, bool allows_extra) {
+    tn_value inputs = TN_LIST(call_attribute(call, "path")->value, tn_static_int(allows_extra));
+    return bind_host_function("tenon.restore", restore_now, inputs, like);
 }
 
 /* The group of `values` under the call's names. */
@@ -77,8 +34,8 @@ static tn_value under_names(const Call *call, int count, const tn_value *values)
 
 tn_value run_save(const Call *call) {
     bool named = call_attribute(call, "names")->value.bits != 0;
-    return bind_effect(call, named ? under_names(call, call->input_count, call->inputs) : call->input_group, true,
-                       false);
+    tn_value value = named ? under_names(call, call->input_count, call->inputs) : call->input_group;
+    return bind_host_function("tenon.save", save_now, TN_LIST(call_attribute(call, "path")->value, value), TN_LIST());
 }
 
 /* The specs that the file now has for the call's names. */
@@ -99,8 +56,8 @@ tn_value run_restore(const Call *call) {
     if (!names.bits) {
         if (!like.bits) like = tn_load(path_of(call));
         if (!call_attribute(call, "like")->value.bits && !trace_is_staging()) return TN_LIST(like);
-        return TN_LIST(tn_rebuild(like, bind_effect(call, like, false, false)));
+        return TN_LIST(tn_rebuild(like, tn_leaves(bind_restore(call, like, false))));
     }
     Values specs = values_of("restore", like.bits ? like : specs_in_file(call, names));
-    return specs.at ? bind_effect(call, under_names(call, specs.count, specs.at), false, true) : value_failed();
+    return specs.at ? tn_leaves(bind_restore(call, under_names(call, specs.count, specs.at), true)) : value_failed();
 }

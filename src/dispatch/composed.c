@@ -72,6 +72,13 @@ const Operation composed_operations[] = {
     {"conditional", run_conditional, ANY_COUNT, ANY_COUNT},
     {"save", run_save, ANY_COUNT, 0, "path:text names:texts?", .gives_list = true},
     {"restore", run_restore, 0, 0, "path:text names:texts? like:value?", .gives_list = true},
+    {"SaveV2", run_save_v2, ANY_COUNT, .gives_list = true},
+    {"RestoreV2", run_restore_v2, 3, 0, "dtypes:texts? like:value?", .gives_list = true},
+    {"MergeV2Checkpoints", run_merge_v2_checkpoints, 2, 0, "delete_old_dirs:int? allow_missing_files:int?",
+     .gives_list = true},
+    {"AsString", run_as_string, 1, 0, "width:int? fill:text?"},
+    {"StringJoin", run_string_join, ANY_COUNT, 0, "separator:text?"},
+    {"ShardedFilename", run_sharded_filename, 3},
 };
 // clang-format on
 

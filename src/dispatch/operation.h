@@ -64,7 +64,20 @@ Operation primitive_operation(Prim prim, AttributeText *storage);
 extern const Operation composed_operations[];
 extern const int composed_operation_count;
 
+/* Gets the data of the inputs, which it must not keep, and gives tensors like `specs`. */
+typedef tn_value HostFunction(tn_value inputs, tn_value specs);
+/* Binds a call of it, whose results are like `like`. */
+tn_value bind_host_function(const char *name, HostFunction *function, tn_value inputs, tn_value like);
+
 tn_value run_save(const Call *call);
 tn_value run_restore(const Call *call);
+
+/* Those with TensorFlow's names, and its operands. */
+tn_value run_save_v2(const Call *call);
+tn_value run_restore_v2(const Call *call);
+tn_value run_merge_v2_checkpoints(const Call *call);
+tn_value run_as_string(const Call *call);
+tn_value run_string_join(const Call *call);
+tn_value run_sharded_filename(const Call *call);
 
 #endif

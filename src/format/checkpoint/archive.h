@@ -90,6 +90,7 @@ typedef struct {
     tn_value value;
     Shape shape; /* never weak */
     uint64_t offset;
+    const struct SliceSpec *slice; /* where it lies in a larger tensor, for TensorFlow's format; or NULL */
 } Item;
 
 /* What a save writes. */

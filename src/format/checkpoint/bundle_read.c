@@ -6,7 +6,6 @@
 #include "format/checkpoint/bundle.h"
 #include "format/layout.h"
 
-enum { MAX_SLICES = 10000 };
 /* A field of two bytes unpacks to a hundred. This is the most that one tensor's messages may take beyond their size. */
 enum { MAX_UNPACKED_BYTES = 64 << 20 };
 
@@ -68,10 +67,8 @@ static void *allocate_for_message(void *data, size_t size) {
     return block;
 }
 
-static void leave_to_arena(void *data, void *block) { (void)data, (void)block; }
-
 static const void *unpack(Index *index, const ProtobufCMessageDescriptor *kind, const Record *record) {
-    ProtobufCAllocator allocator = {allocate_for_message, leave_to_arena, index};
+    ProtobufCAllocator allocator = {allocate_for_message, bundle_keep_block, index};
     const void *message = protobuf_c_message_unpack(kind, &allocator, record->value.size, record->value.at);
     if (!message && !index->allocation_failed) failure_record(TN_ERROR_FORMAT, "a message in the index is damaged");
     return message;
@@ -143,25 +140,9 @@ static bool locate(Index *index, Piece *piece, const char *name, const Bundle__T
            PUSH(index->stored, &piece->entry);
 }
 
-/* The fewest bytes that hold the number and, in their top bits, their own count. Sizes need at most nine. */
-static void add_ordered_number(Text *key, int64_t number) {
-    int count = 1;
-    while (count < 9 && (number < 0 ? ~number : number) >> (7 * count - 1)) count++;
-    for (int i = 0; i < count; i++) {
-        int shift = 8 * (count - 1 - i), flipped = (int)min_of(max_of(count - 8 * i, 0), 8);
-        text_add_bytes(key, &(uint8_t){(uint8_t)((number >> min_of(shift, 63)) ^ (0xff00 >> flipped))}, 1);
-    }
-}
-
 static Record *find_slice(const Index *index, const char *name, const Bundle__Slice *slice) {
     Text key = {0};
-    text_add_bytes(&key, "", 1);
-    for (; *name; name++) text_add_bytes(&key, (char[]){*name, 0}, *name == '\xff' ? 2 : 1);
-    text_add_bytes(&key, (char[]){0, 1, slice->n_extents > 0, (char)slice->n_extents}, slice->n_extents ? 4 : 3);
-    for (size_t axis = 0; axis < slice->n_extents; axis++) {
-        add_ordered_number(&key, slice->extents[axis]->start);
-        add_ordered_number(&key, slice->extents[axis]->limit_case ? slice->extents[axis]->length : -1);
-    }
+    bundle_add_slice_key(&key, name, slice);
     Record *record = NULL;
     if (text_ok(&key)) {
         record = bsearch(&(Record){{(const uint8_t *)key.bytes, key.length}}, index->records.at,
