@@ -4,26 +4,34 @@
 
 #include "compile/graph/rewrite.h"
 
+static bool is_control(const Node *node) { return node->op.prim == PRIM_WHILE || node->op.prim == PRIM_CASE; }
+
 /* A loop's state is known to be dead only once the loops after it have lost theirs, hence two rounds. */
 static const Pass passes[] = {
     {"inline", inline_calls},
-    {"loops", optimize_loops},
-    {"loops-again", optimize_loops},
+    {"loops", optimize_loops, is_control},
+    {"loops-again", optimize_loops, is_control},
+    {"masks", skip_hidden_keys, has_hidden_keys},
+    {"layout", choose_layouts, has_channels_first},
     {"lower", lower_operations},
 };
 
 const char *pipeline_pass_name(int index) { return index < COUNT_OF(passes) ? passes[index].name : NULL; }
 
-static bool has_regions_to_loop_over(const Graph *graph) {
-    for (int i = 0; i < graph->nodes.count; i++)
-        if (graph->nodes.at[i]->op.prim == PRIM_WHILE || graph->nodes.at[i]->op.prim == PRIM_CASE) return true;
+static bool is_concerned(const Pass *pass, const Graph *graph) {
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const Node *node = graph->nodes.at[i];
+        if (pass->concerns(node)) return true;
+        for (int r = 0; is_control(node) && r < node->op.region_count; r++)
+            if (is_concerned(pass, node->op.regions[r])) return true;
+    }
     return false;
 }
 
 Graph *pipeline_graph(const Graph *graph, int count) {
     tn_value current = value_share(graph);
     for (int i = 0; graph && i < count && i < COUNT_OF(passes); i++) {
-        if (passes[i].rule == optimize_loops && !has_regions_to_loop_over(graph)) continue;
+        if (passes[i].concerns && !is_concerned(&passes[i], graph)) continue;
         tn_scope scope = tn_open();
         graph = rewrite_graph(graph, &passes[i]);
         if (!graph || tn_update(&current, value_share(graph)) != TN_OK) graph = NULL;

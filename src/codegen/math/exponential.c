@@ -21,10 +21,11 @@ static Inst *f32_exp_join(F32Exponent parts) {
     return vir_mul(f32_scaled_exp(parts, 0), as_f32(shift_left(vir_sub(whole, parts.exponent), 23)));
 }
 
-Inst *f32_exp(Operands in) { return f32_exp_join(f32_exp_split(at_most(89, at_least(-128, in.a)), 2 * 127)); }
+/* At the least operand both factors are zero, which spares masked scores the slow arithmetic of an underflow. */
+Inst *f32_exp(Operands in) { return f32_exp_join(f32_exp_split(at_most(89, at_least(-176, in.a)), 2 * 127)); }
 
 Inst *f32_exp2(Operands in) {
-    Inst *x = at_most(129, at_least(-160, in.a));
+    Inst *x = at_most(129, at_least(-254, in.a));
     Inst *rounded = plus(x, F32_ROUNDER + 2 * 127), *n = minus(rounded, F32_ROUNDER + 2 * 127);
     return f32_exp_join((F32Exponent){n, times(vir_sub(x, n), M_LN2), vir_as_integer(rounded)});
 }

@@ -90,18 +90,11 @@ void prefetch_start_tile(Tiler *tiler) {
     if (tiling->tiles > 1 && tiling->block_terms / tiling->group >= MIN_HIDING_WORDS) prefetch_epilogue(tiler);
 }
 
-static void prefetch_ahead(Tiler *tiler, Direction direction) {
+static void prefetch_next_dots(Tiler *tiler) {
     const Tiling *tiling = tiler->tiling;
     const Expr *load = tiling->b_load;
-    Emitter *emitter = tiler_define(tiler, direction, 0, 0, 0);
-    int64_t bytes = dtypes[load->dtype].bytes;
-    if (direction == ALONG_N) {
-        VirAddress first = vir_offset(address_of_b(emitter, load), tiling->lookahead);
-        for (int64_t done = 0; done < bytes * emitter->turn.copies * tiling->lanes; done += CACHE_LINE_BYTES)
-            vir_prefetch(vir_offset(first, done));
-        return;
-    }
-    if (tiler->spelt_terms * bytes % CACHE_LINE_BYTES) return;
+    Emitter *emitter = tiler_define(tiler, ALONG_DOTS, 0, 0, 0);
+    if (tiler->spelt_terms * dtypes[load->dtype].bytes % CACHE_LINE_BYTES) return;
     for (; emitter->jam < emitter->nest->jams; emitter->jam++)
         vir_prefetch(vir_offset(address_of_b(emitter, load), tiling->lookahead));
 }
@@ -120,7 +113,7 @@ static void prefetch_next_block(Tiler *tiler) {
         vir_prefetch(vir_offset(first, i * tiling->next_block.row_bytes));
 }
 
-void prefetch_step(Tiler *tiler, Direction direction) {
-    if (tiler->tiling->lookahead) prefetch_ahead(tiler, direction);
+void prefetch_step(Tiler *tiler) {
+    if (tiler->tiling->lookahead) prefetch_next_dots(tiler);
     if (tiler->tiling->next_block.rows) prefetch_next_block(tiler);
 }

@@ -28,7 +28,7 @@ static void add_outer_product(Tiler *tiler) {
         for (int vector = 0; vector < width_in_hand(tiler); vector++, sum++)
             *sum = multiply_add(tiler->tiling, a, b[vector], *sum);
     }
-    prefetch_step(tiler, ALONG_N);
+    prefetch_step(tiler);
 }
 
 /* Dots: a few columns at a time leave their vectors in scratch, and then the lanes of them all are summed at once. */
@@ -47,7 +47,7 @@ static void add_dots(Tiler *tiler) {
         for (int column = 0; column < columns; column++, sum++)
             *sum = first_lanes_of(multiply_add(tiling, a, b[column], *sum), words, *sum);
     }
-    prefetch_step(tiler, ALONG_DOTS);
+    prefetch_step(tiler);
 }
 
 static VirAddress address_of_dots(const Tiler *tiler, int row, Inst *column) {

@@ -91,7 +91,6 @@ Visit emit_tile;
 
 void prefetch_start_block(Tiler *tiler);
 void prefetch_start_tile(Tiler *tiler);
-/* After a step whose B was computed along that direction, or was staged. */
-void prefetch_step(Tiler *tiler, Direction direction);
+void prefetch_step(Tiler *tiler);
 
 #endif

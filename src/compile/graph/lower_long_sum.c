@@ -3,7 +3,7 @@
 #include "compile/graph/lower.h"
 #include "ir/infer.h"
 
-enum { PART_TERMS = 1024, MAX_PARTS = 64, MAX_PARTIAL_SUMS = 256 << 10, TERMS_PER_SIDE = 8, FEW_ROWS = 8 };
+enum { PART_TERMS = 1024, MAX_PARTS = 64, MAX_PARTIAL_SUMS = 256 << 10, TERMS_PER_SIDE = 16, FEW_ROWS = 8 };
 
 /* Puts two axes in the place of one, which loses the elements that do not fill a part. */
 static tn_value in_parts(tn_value x, int axis, int64_t parts) {
@@ -84,6 +84,15 @@ static int64_t part_count(const Op *op, const Shape *const *sides, const Shape *
     return parts;
 }
 
+/* A constant matrix does better packed whole, and the threads then share its columns. */
+static bool is_packable(tn_value operand, const Shape *result) {
+    enum { MIN_RESULTS = 1024 };
+    const Var *var = value_var(operand);
+    while (var && var->node && (prim_is(var->node->op.prim, VIEW) || var->node->op.prim == PRIM_CONVERT))
+        var = var->node->operands[0];
+    return var && var_literal(var) && !var_splat(var) && shape_count(result) >= MIN_RESULTS;
+}
+
 tn_value lower_long_sum(const Op *op, tn_value lhs, tn_value rhs) {
     const tn_value sides[] = {lhs, rhs};
     const Shape *shapes[] = {shape_of(lhs), shape_of(rhs)};
@@ -92,6 +101,7 @@ tn_value lower_long_sum(const Op *op, tn_value lhs, tn_value rhs) {
     if (!value_object(lhs) || !value_object(rhs) || !infer_shapes(op, 2, shapes, &result)) return value_failed();
     bool has_room = max_of(max_of(shapes[0]->rank, shapes[1]->rank), result.rank) < TN_MAX_RANK;
     bool can_cut = has_room && shape_count(&result) && result.dtype != TN_BOOL && find_axes(op, shapes[0], axes);
+    can_cut &= !is_packable(lhs, &result) && !is_packable(rhs, &result);
     int64_t parts = can_cut ? part_count(op, shapes, &result, axes) : 1;
     if (parts == 1) return BIND(op, lhs, rhs);
     int64_t length = shapes[0]->dims[axes[0]], done = length / parts * parts;

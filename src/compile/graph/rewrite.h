@@ -8,11 +8,14 @@
 #include "op/op.h"
 
 /* The passes. Each is given itself as `data`, through a Pass. */
-BindRule inline_calls, optimize_loops, lower_operations;
+BindRule inline_calls, optimize_loops, skip_hidden_keys, choose_layouts, lower_operations;
+bool has_hidden_keys(const Node *node);
+bool has_channels_first(const Node *node);
 
 typedef struct {
     const char *name;
     BindRule *rule;
+    bool (*concerns)(const Node *node); /* if set, the pass is for graphs that have such a node */
 } Pass;
 
 /* The new graph belongs to the innermost scope. */

@@ -151,7 +151,6 @@ static void choose_prefetches(const Nest *nest, Tiling *tiling) {
                          : across == column_bytes(nest, load) ? columns * across
                                                               : 0;
     if (tiling->b_source == B_DOTS) tiling->lookahead = across * tiling->lanes;
-    else if (streams(nest, tiling)) tiling->lookahead = term_stride(nest, load) * tiling->block_terms;
     else if (tiling->b_source == B_IN_PLACE) return;
     else if (contiguous && tiling->batches * tiling->n_blocks > 1)
         tiling->next_block =

@@ -111,7 +111,7 @@ static BuildOutcome cover_box(Covering *covering, Box box) {
         if (!nest->exprs.stopped) {
             nest_mark_live(nest);
             kernel->latest_input = builder.latest_input;
-            return APPEND(&kernel->arena, kernel->nests, nest) ? BUILD_DONE : BUILD_FAILED;
+            return !nest->stores.count || APPEND(&kernel->arena, kernel->nests, nest) ? BUILD_DONE : BUILD_FAILED;
         }
         BuildOutcome outcome = apply_request(covering, &box, &builder);
         if (outcome != BUILD_DONE) return outcome;

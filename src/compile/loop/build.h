@@ -20,6 +20,8 @@ typedef enum {
     WRITE_UNROLLED,   /* the few elements of `var`, spelt out */
     WRITE_REDUCTION,  /* all results of var's node */
     WRITE_PRODUCT,    /* all of `var`, which is a product in tiles or the transpose of one */
+    WRITE_INTERIOR,   /* like WRITE_AFTER, but only the elements that var's pad takes from its operand */
+    WRITE_BORDER,     /* the others */
     WRITE_BACKGROUND, /* the fill that var's node then updates */
     WRITE_UPDATE,     /* what var's node changes in its results */
     WRITE_COMPARISON /* for var's sort: whether one of the two flat positions in `scratch` goes first, over the first */

@@ -32,8 +32,11 @@ static void add_contraction_axes(Domain *domain, const Node *node, const int64_t
         for (int i = 0; i < axes.counts[kind]; i++, axis++) {
             add_axis(domain, (DomainAxis){axis->size, kind == TNK_N ? 0 : axis->a, kind == TNK_M ? 0 : axis->b,
                                           kind == TNK_K ? 0 : axis->c, kind == TNK_K ? AXIS_REDUCED : AXIS_PARALLEL});
-            /* The parallel axes go in the order of the result. */
-            for (int at = domain->count - 1; at > 0 && domain->at[at].c > domain->at[at - 1].c; at--) {
+            /* The parallel axes go in the order of the result, and the terms of a convolution in that of its input. */
+            bool by_input = kind == TNK_K && node->op.prim == PRIM_CONVOLUTION;
+            for (int at = domain->count - 1; at > 0 && domain->at[at].kind == domain->at[at - 1].kind; at--) {
+                if (by_input ? domain->at[at].a <= domain->at[at - 1].a : domain->at[at].c <= domain->at[at - 1].c)
+                    break;
                 DomainAxis earlier = domain->at[at - 1];
                 domain->at[at - 1] = domain->at[at];
                 domain->at[at] = earlier;

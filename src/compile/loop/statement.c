@@ -204,8 +204,8 @@ static void build_select_and_scatter(Builder *builder, const Node *node, Expr *i
     }
 }
 
-/* A dynamic_update_slice, or a pad with interior padding. */
-static void build_placement(Builder *builder, const Node *node, Expr *index) {
+/* A dynamic_update_slice, or the operand of a pad. */
+static void build_placement(Builder *builder, const Node *node, Expr *index, bool after_reduction) {
     Exprs *exprs = builder->exprs;
     bool is_pad = node->op.prim == PRIM_PAD;
     const Var *part = node->operands[is_pad ? 0 : 1];
@@ -219,7 +219,19 @@ static void build_placement(Builder *builder, const Node *node, Expr *index) {
         position.at[axis] = index_add(exprs, start, position.at[axis], is_pad ? node->op.pad.interior.at[axis] + 1 : 1);
     }
     store(builder, buffer_of(builder, node->results), flatten(builder, whole, &position),
-          element_of(builder, part, index), false);
+          element_of(builder, part, index), after_reduction);
+}
+
+static void build_border(Builder *builder, const Node *pad, Expr *index) {
+    Coordinates position;
+    unflatten(builder, &pad->results->shape, index, &position);
+    for (int axis = 0; axis < pad->results->shape.rank; axis++) {
+        int64_t low = pad->op.pad.low.at[axis];
+        if (is_within(builder, position.at[axis], low, low + pad->operands[0]->shape.dims[axis], pad->results))
+            continue;
+        store(builder, buffer_of(builder, pad->results), index, scalar_of(builder, pad->operands[1]), false);
+        return;
+    }
 }
 
 static void build_comparison(Builder *builder, const Statement *statement) {
@@ -242,7 +254,7 @@ static void build_comparison(Builder *builder, const Statement *statement) {
 void build_statement(Builder *builder, const Statement *statement, const Coordinates *coordinates) {
     const Var *var = statement->var;
     const Node *node = builder->root = var->node;
-    bool is_after = statement->kind == WRITE_AFTER;
+    bool is_after = statement->kind == WRITE_AFTER || statement->kind == WRITE_INTERIOR;
     Expr *index = running_index(builder, coordinates, !is_after);
     switch (statement->kind) {
     case WRITE_EACH:
@@ -257,6 +269,8 @@ void build_statement(Builder *builder, const Statement *statement, const Coordin
         break;
     case WRITE_REDUCTION: build_reduction(builder, node, coordinates); break;
     case WRITE_PRODUCT: build_product(builder, var, coordinates); break;
+    case WRITE_INTERIOR: build_placement(builder, node, index, true); break;
+    case WRITE_BORDER: build_border(builder, node, index); break;
     case WRITE_BACKGROUND:
         store(builder, buffer_of(builder, var), index, scalar_of(builder, node->operands[node->operand_count - 1]),
               false);
@@ -264,7 +278,7 @@ void build_statement(Builder *builder, const Statement *statement, const Coordin
     case WRITE_UPDATE:
         if (node->op.prim == PRIM_SCATTER) build_scatter(builder, node, index);
         else if (node->op.prim == PRIM_SELECT_AND_SCATTER) build_select_and_scatter(builder, node, index);
-        else build_placement(builder, node, index);
+        else build_placement(builder, node, index, false);
         break;
     case WRITE_COMPARISON: build_comparison(builder, statement); break;
     }

@@ -57,7 +57,7 @@ struct Tiling {
     int64_t a_place, sums_place, dots_place, b_run_bytes, a_row_bytes;
 
     Expr *b_load;         /* the largest that B has, if it is worth prefetching or packing */
-    int64_t lookahead;    /* if not 0, it is prefetched this many bytes ahead of each use */
+    int64_t lookahead;    /* if not 0, dots prefetch it this many bytes ahead of each use */
     Footprint next_block; /* else this is, if it has rows */
 };
 

@@ -40,11 +40,23 @@ static bool same_loops(const Domain *a, const Domain *b) {
     return a->count == b->count;
 }
 
+/* Whether it is a pad that only puts a border around so many elements. */
+static bool is_bordered(const Var *var, int64_t count) {
+    const Node *pad = var_made_by(var, PRIM_PAD);
+    for (int axis = 0; pad && axis < var->shape.rank; axis++)
+        if (pad->op.pad.low.at[axis] < 0 || pad->op.pad.high.at[axis] < 0) return false;
+    return pad && shape_count(&pad->operands[0]->shape) == count && shape_count(&var->shape) > count;
+}
+
 /* Adapts the statement and the fusion's domain to each other, if they can be. */
 static bool fit(Fusion *fusion, Statement *statement, const Domain *own) {
     int64_t all = domain_size(&fusion->domain, KINDS_ALL), parallel = domain_size(&fusion->domain, 1 << AXIS_PARALLEL);
     int64_t count = domain_size(own, KINDS_ALL);
-    if (fusion_is_product(fusion) && (statement->kind != WRITE_EACH || count != parallel)) return false;
+    if (fusion_is_product(fusion)) {
+        if (statement->kind != WRITE_EACH) return false;
+        statement->kind = count == parallel ? WRITE_AFTER : WRITE_INTERIOR;
+        return count == parallel || is_bordered(statement->var, parallel);
+    }
     if (statement->kind == WRITE_UNROLLED) return parallel == 1;
     if (statement->kind == WRITE_EACH) {
         if (count != all) statement->kind = WRITE_AFTER;
@@ -197,6 +209,13 @@ static void choose_domain(Pending *pending, const Var *var, StatementKind kind) 
         domain->count--;
 }
 
+static bool add_border(Schedule *schedule, const Var *var, const Domain *domain) {
+    Kernel *kernel = schedule_kernel(schedule, (Statement){WRITE_BORDER, var}, domain);
+    if (kernel) kernel->updates = true;
+    schedule->places[var->id].ready_at = schedule->block->steps.count;
+    return schedule_step(schedule, var->node, kernel);
+}
+
 bool schedule_fused(Schedule *schedule, const Var *var, StatementKind kind) {
     Pending *pending = NEW(Pending); /* large, and this recurses */
     if (!pending) return false;
@@ -210,6 +229,8 @@ bool schedule_fused(Schedule *schedule, const Var *var, StatementKind kind) {
     Fusion *fusion = pending->alone ? (kind == WRITE_PRODUCT ? start_fusion : join_or_start)(pending) : NULL;
     if (fusion && !fusion_is_product(fusion)) each_large_input(pending, record_reader, fusion);
     if (!fusion || schedule->block->steps.at[fusion->position]->kernel != pending->alone) kernel_free(pending->alone);
+    bool scheduled = fusion && (fusion->statements.at[fusion->statements.count - 1].kind != WRITE_INTERIOR ||
+                                add_border(schedule, var, &pending->domain));
     memory_free(pending);
-    return fusion != NULL;
+    return scheduled;
 }

@@ -124,6 +124,7 @@ ProductRows product_rows(const Nest *nest, const RowLoops *loops) {
         rows.group_rows *= nest->loops[loops->at[i - 1]].extent;
     for (int loop = 0; loop < nest->loop_count; loop++) {
         unsigned factors = factors_along(nest, loop);
+        rows.has_batch |= is_row_loop(loops, loop) && factors == BOTH;
         if (is_row_loop(loops, loop)) rows.splits_matrices |= factors != BOTH && factors != own;
         else if (nest->loops[loop].kind == AXIS_REDUCED) rows.terms *= nest->loops[loop].extent;
         else if (factors != BOTH) *(factors == own ? &rows.free_rows : &rows.columns) *= nest->loops[loop].extent;

@@ -28,6 +28,7 @@ bool step_follows_rows(const Plan *plan, const Step *step, int buffer, const Row
 typedef struct {
     int64_t group_rows;     /* that its last row loop counts, with those that merge with it */
     bool is_batch;          /* whether both factors vary with that loop */
+    bool has_batch;         /* or with any row loop */
     int64_t free_rows;      /* of the matrix that does, for each row */
     int64_t columns, terms; /* of the other matrix, which each strip reads whole */
     bool splits_matrices;   /* whether an outer row loop takes rows away from the matrices that a strip multiplies */

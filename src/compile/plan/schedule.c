@@ -37,7 +37,7 @@ static bool schedule_literal(Schedule *schedule, const Node *node) {
     return true;
 }
 
-static bool add_kernel(Schedule *schedule, const Node *node, Kernel *kernel) {
+bool schedule_step(Schedule *schedule, const Node *node, Kernel *kernel) {
     Step *step = kernel ? plan_add_step(schedule->plan, schedule->block, STEP_KERNEL, node) : NULL;
     if (step) step->kernel = kernel;
     else kernel_free(kernel);
@@ -49,7 +49,7 @@ static bool add_kernel(Schedule *schedule, const Node *node, Kernel *kernel) {
 static bool add_kernel_per_nest(Schedule *schedule, const Node *node, Kernel *kernel) {
     int count = kernel->nests.count;
     kernel->nests.count = 1;
-    bool added = add_kernel(schedule, node, kernel);
+    bool added = schedule_step(schedule, node, kernel);
     for (int n = 1; added && n < count; n++) {
         Kernel *next = NEW(Kernel);
         if (next) {
@@ -57,7 +57,7 @@ static bool add_kernel_per_nest(Schedule *schedule, const Node *node, Kernel *ke
             next->arena = (Arena){0};
             next->nests.at += n;
         }
-        added = add_kernel(schedule, node, next);
+        added = schedule_step(schedule, node, next);
     }
     return added;
 }
@@ -70,7 +70,8 @@ static bool start_update(Schedule *schedule, const Node *node) {
     if (updated_operand_count(node) || windows_partition(node)) return true;
     Domain domain;
     domain_of_shape(&domain, &node->results->shape);
-    return add_kernel(schedule, node, schedule_kernel(schedule, (Statement){WRITE_BACKGROUND, node->results}, &domain));
+    return schedule_step(schedule, node,
+                         schedule_kernel(schedule, (Statement){WRITE_BACKGROUND, node->results}, &domain));
 }
 
 static bool schedule_update(Schedule *schedule, const Node *node) {
@@ -90,7 +91,7 @@ static bool schedule_update(Schedule *schedule, const Node *node) {
         return false;
     }
     bool nests_may_meet = domain_size(&domain, 1 << AXIS_ORDERED) > 1;
-    if (changes && !(nests_may_meet ? add_kernel_per_nest : add_kernel)(schedule, node, kernel)) return false;
+    if (changes && !(nests_may_meet ? add_kernel_per_nest : schedule_step)(schedule, node, kernel)) return false;
     for (int i = 0; i < node->result_count; i++)
         schedule->places[node->results[i].id].ready_at = schedule->block->steps.count - 1;
     return true;

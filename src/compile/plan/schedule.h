@@ -36,6 +36,8 @@ bool schedule_fused(Schedule *schedule, const Var *var, StatementKind kind);
 /* Builds a kernel for one statement, first scheduling whatever cannot be computed inside it. */
 Kernel *schedule_kernel(Schedule *schedule, Statement statement, const Domain *domain);
 
+/* Adds a step that takes over the kernel, which may be NULL after a failure. */
+bool schedule_step(Schedule *schedule, const Node *node, Kernel *kernel);
 bool schedule_routine(Schedule *schedule, const Node *node);
 bool schedule_host(Schedule *schedule, const Node *node);
 

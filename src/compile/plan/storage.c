@@ -240,21 +240,26 @@ static const Var *behind_views(const Analysis *analysis, const Var *var) {
     return var;
 }
 
+/* The tiles take narrow integers as they are. */
+static bool widens_integers(const Node *node) {
+    return node && node->op.prim == PRIM_CONVERT && dtype_is(node->op.dtype, CLASS_INTEGER) &&
+           dtype_is(node->operands[0]->shape.dtype, CLASS_INTEGER) && dtypes[node->operands[0]->shape.dtype].bytes < 4;
+}
+
+static void store_narrow_factor(Analysis *analysis, const Node *conversion) {
+    const Var *var = behind_views(analysis, conversion->operands[0]);
+    Cost cost = analysis->costs[var->id];
+    if (cost.work > MAX_WIDENING_WORK / 4 || cost.bytes > (float)dtypes[var->shape.dtype].bytes) store(analysis, var);
+    analysis->costs[conversion->operands[0]->id] = analysis->costs[var->id];
+}
+
 /* A product reads through views. It computes a factor itself if that is widened, and a cheap one that it reads once. */
 static void store_factors(Analysis *analysis, const Node *product) {
     for (int i = 0; i < 2; i++) {
         const Var *var = behind_views(analysis, product->operands[i]);
         Cost cost = analysis->costs[var->id];
         bool is_read_once = var == product->operands[i] && repeats(product, var) == 1 && cost.work <= CHEAP_WORK;
-        const Var *source = var_made_by(var, PRIM_CONVERT) ? var->node->operands[0] : var;
-        /* The tiles take narrow integers as they are. */
-        if (dtype_is(var->shape.dtype, CLASS_INTEGER) && dtypes[source->shape.dtype].bytes < 4) {
-            if (is_widened(var, cost)) continue;
-            var = behind_views(analysis, source);
-        } else if (is_widened(var, cost) || is_read_once) {
-            continue;
-        }
-        store(analysis, var);
+        if (!is_widened(var, cost) && !is_read_once && !widens_integers(var->node)) store(analysis, var);
     }
 }
 
@@ -287,7 +292,8 @@ static bool should_store(const Analysis *analysis, const Node *node, const Var *
         shape_count(&var->shape) <= shape_count(&node->operands[0]->shape) / 4)
         return true;
     bool is_shared = analysis->sites[var->id] == &many || (node->result_count > 1 && node->results[!var->index].uses);
-    return is_shared && node->op.prim != PRIM_BROADCAST && !(analysis->is_factor[var->id] && is_widened(var, cost)) &&
+    return is_shared && node->op.prim != PRIM_BROADCAST &&
+           !(analysis->is_factor[var->id] && (is_widened(var, cost) || widens_integers(node))) &&
            (cost.work > CHEAP_WORK || cost.streams > CHEAP_STREAMS);
 }
 
@@ -296,7 +302,8 @@ static void weigh_nodes(Analysis *analysis) {
     for (int i = 0; i < graph->parameters.count; i++) store(analysis, graph->parameters.at[i]);
     for (int n = 0; n < graph->nodes.count; n++) {
         const Node *node = graph->nodes.at[n];
-        if (role_of(analysis, node) == ROLE_PRODUCT) store_factors(analysis, node);
+        if (widens_integers(node) && analysis->is_factor[node->results->id]) store_narrow_factor(analysis, node);
+        else if (role_of(analysis, node) == ROLE_PRODUCT) store_factors(analysis, node);
         else if (!has_no_elements(node)) store_repeated_operands(analysis, node);
         Role role = analysis->storage->roles[n] = role_of(analysis, node);
         Cost cost = role == ROLE_ELEMENT ? cost_of(analysis, node) : (Cost){0};

@@ -14,7 +14,7 @@ enum {
     MAX_SHARED_ELEMENTS = 80 << 10,
     MAX_THIN_SIDE = 256,
     MIN_ROW_ELEMENTS = 32,
-    MIN_PRODUCT_ROWS = 48,
+    MIN_PRODUCT_ROWS = 96, /* twice that for weights, which would otherwise be staged just once */
     MIN_STRIPS = 16,
     WINDOW = 48
 };
@@ -74,10 +74,11 @@ static int64_t choose_strip_rows(const Run *run) {
 static bool admit_product(Run *run, const Nest *nest, const RowLoops *loops) {
     ProductRows rows = product_rows(nest, loops);
     int64_t group_rows = greatest_common_divisor(run->group_rows, rows.group_rows);
-    int64_t least_rows = max_of(run->least_rows, rows.is_batch ? 1 : divide_up(MIN_PRODUCT_ROWS, rows.free_rows));
+    int64_t least_rows =
+        max_of(run->least_rows, rows.is_batch ? 1 : divide_up(MIN_PRODUCT_ROWS << !rows.has_batch, rows.free_rows));
     bool is_far = !rows.is_batch && rows.columns > MAX_SHARED_ELEMENTS / rows.terms;
     if (rows.splits_matrices || rows.columns == 1 || (is_far && min_of(rows.columns, rows.terms) > MAX_THIN_SIDE) ||
-        group_rows < least_rows || run->rows / least_rows < MIN_STRIPS)
+        group_rows < least_rows || run->rows / least_rows < MIN_STRIPS / 2)
         return false;
     run->group_rows = group_rows;
     run->least_rows = least_rows;
@@ -196,7 +197,7 @@ static bool find_run(StripMining *mining, Step *const *steps, int count) {
         grow(mining, steps, count, key, counts[i]);
         const Run *run = mining->trial;
         if (run->saved_bytes < best_saved || run->row_bytes < 4 * MIN_ROW_ELEMENTS ||
-            run->rows / run->strip_rows < MIN_STRIPS / 2)
+            divide_up(run->rows, run->strip_rows) < MIN_STRIPS / 2)
             continue;
         best_saved = run->saved_bytes;
         best_rows = counts[i];
