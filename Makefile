@@ -27,7 +27,7 @@ emulated_ctest = $(ctest) --timeout 3600 --label-exclude host $(ARGS)
 venv = sh scripts/install_packages.sh python3-venv && $(or $(3),python3) -m venv "$(1)" && "$(1)/bin/pip" install --quiet $(2)
 python = "$(1)/bin/python" -B -m
 
-.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9-]*\):.*/\1/p' Makefile)
+.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9 -]*\):.*/\1/p' Makefile)
 .NOTPARALLEL:
 
 ## Building
@@ -217,6 +217,11 @@ check-checkpoints: all checkpoints-venv
 check-gpt2: gpt2
 	$(call venv,$(TORCH_VENV),--requirement checks/gpt2-requirements.txt)
 	$(call python,$(TORCH_VENV)) checks.gpt2 "$(BUILD)/examples/gpt2" $(ARGS)
+
+##   check-llama        the Llama example beside transformers and llama.cpp, which pip builds for this CPU
+check-llama: llama
+	$(call venv,$(TORCH_VENV),--requirement checks/llama-requirements.txt)
+	$(call python,$(TORCH_VENV)) checks.llama "$(BUILD)/examples/llama" $(ARGS)
 
 ##   bench              times products, eager operations, calls and compiling, beside NumPy
 bench: bench-programs

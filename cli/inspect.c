@@ -1,5 +1,6 @@
 /* tenon inspect: lists what a checkpoint or an ONNX model holds, or prints one of a checkpoint's tensors. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "onnx.h"
 
@@ -15,12 +16,22 @@ static void print_tensor_line(const char *name, tn_value member) {
     puts(foreign ? "  (Tenon has no such type)" : "");
 }
 
+/* A long array, such as the vocabulary in a GGUF file, is cut after a comma. */
+static void print_value(const char *text) {
+    char start[200];
+    bool is_long = snprintf(start, sizeof start, "%s", text) >= (int)sizeof start;
+    char *comma = is_long && *text == '[' ? strrchr(start, ',') : NULL;
+    if (comma) comma[1] = '\0';
+    put_printable(stdout, comma ? start : text);
+    if (comma) fputs(" ...]", stdout);
+}
+
 static void print_metadata(tn_value metadata) {
     for (int i = 0; i < tn_length(metadata); i++) {
         fputs("metadata ", stdout);
         put_printable(stdout, tn_name_at(metadata, i));
         fputs(": ", stdout);
-        put_printable(stdout, tn_static_text_of(tn_at(metadata, i)));
+        print_value(tn_static_text_of(tn_at(metadata, i)));
         putchar('\n');
     }
 }

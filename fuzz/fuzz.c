@@ -31,7 +31,7 @@ void fuzz_put_file(const char *path, const void *bytes, size_t size) {
     if (!file || fwrite(bytes, 1, size, file) != size || fclose(file)) abort();
 }
 
-static bool are_identical(tn_value first, tn_value second) {
+bool fuzz_are_identical(tn_value first, tn_value second) {
     if (tn_check(first) || tn_check(second) || !tree_same_signature(value_peek(first), value_peek(second)))
         return false;
     Values left = values_of_leaves(first), right = values_of_leaves(second);
@@ -53,7 +53,7 @@ static void read_whole_and_part(tn_checkpoint checkpoint, const char *name, tn_i
     tn_ints from = {dims.count, starts}, to = {dims.count, limits};
     tn_value part = tn_checkpoint_read_slice(checkpoint, name, from, to), whole = tn_checkpoint_read(checkpoint, name);
     if (tn_check(whole) == TN_OK)
-        fuzz_require(are_identical(part, op_slice(whole, from, to, ints_ones(dims.count))),
+        fuzz_require(fuzz_are_identical(part, op_slice(whole, from, to, ints_ones(dims.count))),
                      "a part that is read equals that part of the whole");
 }
 
@@ -74,8 +74,9 @@ bool fuzz_checkpoint(const char *path, const char *copy_path) {
     if (tn_check(value)) return true;
     tn_value restored =
         tn_checkpoint_load(tn_checkpoint_map(path, TN_FILE_BY_NAME), TN_OPTIONS(tn_load_options, .like = value));
-    fuzz_require(are_identical(restored, value), "what was loaded suits its file as a template");
+    fuzz_require(fuzz_are_identical(restored, value), "what was loaded suits its file as a template");
     tn_status saved = tn_save_with(copy_path, value, &(tn_save_options){sizeof(tn_save_options), .skip_sync = true});
-    fuzz_require(!saved && are_identical(tn_load(copy_path), value), "what was loaded can be saved and loaded again");
+    fuzz_require(!saved && fuzz_are_identical(tn_load(copy_path), value),
+                 "what was loaded can be saved and loaded again");
     return true;
 }

@@ -9,7 +9,7 @@
 /* Runs in a scope, with a scratch folder as the working one. A zero byte follows the input, which it may change. Tells
  * whether the input was accepted. */
 typedef bool FuzzTarget(uint8_t *input, size_t size);
-FuzzTarget fuzz_stablehlo, fuzz_bytecode, fuzz_npy, fuzz_npz, fuzz_safetensors, fuzz_bundle, fuzz_executable,
+FuzzTarget fuzz_stablehlo, fuzz_bytecode, fuzz_npy, fuzz_npz, fuzz_safetensors, fuzz_bundle, fuzz_gguf, fuzz_executable,
     fuzz_short_texts;
 
 typedef struct {
@@ -22,6 +22,8 @@ FuzzResult fuzz_run(FuzzTarget *target, const void *input, size_t size, int64_t 
 /* Aborts unless the promise holds, or an allocation was made to fail. */
 void fuzz_require(bool holds, const char *promise);
 void fuzz_put_file(const char *path, const void *bytes, size_t size);
+/* The same structure, shapes and bits. */
+bool fuzz_are_identical(tn_value first, tn_value second);
 /* Reads the checkpoint in every way, and tells whether it opens. What loads must come back the same when it is saved as
  * `copy_path`. */
 bool fuzz_checkpoint(const char *path, const char *copy_path);

@@ -95,6 +95,7 @@ static tn_value attend(Operands of) { return mix_visible(tn_softmax(scores_of(of
 static tn_value attend_under_mask(tn_value operands, void *data) {
     (void)data;
     Operands of = operands_from(operands);
+    if (!value_object(operands_list(of))) return value_failed();
     of.key = without_unseen(of.key, of.visible);
     return attend(of);
 }
@@ -103,6 +104,7 @@ static tn_value attend_under_mask(tn_value operands, void *data) {
 
 static tn_value keys_along(tn_value x, int axis, tn_value first, int64_t count) {
     if (!is_given(x) || !value_peek(x)) return x;
+    if (!value_peek(first)) return first;
     Shape part = *shape_of(x);
     tn_value starts[TN_MAX_RANK];
     for (int i = 0; i < part.rank; i++) starts[i] = i == part.rank + axis ? first : op_integer(tn_dtype_of(first), 0);
@@ -117,6 +119,7 @@ static Operands some_keys(Operands of, tn_value first, int64_t count) {
 
 /* The list of the first key that some query sees and the one after the last; with none, (keys, 0). */
 static tn_value seen_range(tn_value visible) {
+    if (!value_peek(visible)) return visible;
     int64_t keys = tn_dim(visible, -1);
     tn_value positions = tn_iota(position_dtype(keys), tn_dims_of(visible), -1);
     return TN_LIST(tn_reduce_min(tn_where(visible, positions, tn_int(keys)), TN_ALL_AXES),
@@ -133,6 +136,7 @@ static tn_value weight_below(tn_value x, tn_value largest) {
 static tn_value add_block(tn_value state, void *operands) {
     const Operands *all = operands;
     tn_value next = tn_at(state, 0), first = tn_min(next, tn_int(tn_dim(all->key, -2) - KEY_BLOCK));
+    if (!value_peek(first)) return first;
     Operands block = some_keys(*all, first, KEY_BLOCK);
     /* The last block may overlap the one before it. */
     block.visible = tn_and(block.visible, tn_ge(tn_arange(tn_dtype_of(next), 0, KEY_BLOCK, 1), tn_sub(next, first)));
@@ -159,7 +163,7 @@ static tn_value result_and_scores(tn_value operands, void *data) {
 static tn_value attend_in_blocks(tn_value operands, void *data) {
     Operands of = operands_from(operands);
     tn_value like = tn_eval_shape(tn_fn(result_and_scores, data), operands), rows = tn_at(like, 1);
-    if (!value_peek(like)) return like;
+    if (!value_peek(rows)) return rows;
     tn_value range = seen_range(of.visible), end = tn_at(range, 1);
     /* Starting from a finite score gives the weight 0 to those of minus infinity. */
     tn_value start = TN_LIST(tn_at(range, 0), tn_full_like(rows, lowest_float(tn_dtype_of(rows))), tn_zeros_like(rows),
@@ -179,8 +183,9 @@ static tn_value attend_to_seen(Operands of) {
     if (known->kind != OBJECT_TENSOR)
         return tn_call(tn_custom_jvp(tn_fn(attend_in_blocks, NULL), tn_fn(differentiate_at_once, NULL)),
                        operands_list(of));
-    double count = fmax(tn_item(tn_at(range, 1)) - tn_item(tn_at(range, 0)), 1);
-    return attend_under_mask(operands_list(some_keys(of, tn_at(range, 0), (int64_t)count)), NULL);
+    int64_t count;
+    if (tn_read(tn_sub(tn_at(range, 1), tn_at(range, 0)), TN_I64, &count, 1) != TN_OK) return value_failed();
+    return attend_under_mask(operands_list(some_keys(of, tn_at(range, 0), max_of(count, 1))), NULL);
 }
 
 /* ---- The operands ---- */
@@ -239,8 +244,9 @@ static tn_value attention(tn_value query, tn_value key, tn_value value, const tn
         tn_value earlier = tn_tril(tn_ones(TN_BOOL, TN_DIMS(queries, keys)), keys - queries);
         of.visible = is_masked ? tn_and(of.visible, earlier) : earlier;
     }
+    if (!value_object(operands_list(of))) return value_failed();
     int64_t groups = count_groups(of);
-    if (groups && size_along(of.visible, -3) == groups)
+    if (groups && size_along(of.visible, -3) != 1 && size_along(of.visible, -3) != tn_dim(query, -3))
         return argument_error("the mask, %s, must have one head or those of the query",
                               SHAPE_TEXT(shape_of(options.mask)));
     if (groups)

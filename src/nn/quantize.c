@@ -69,7 +69,7 @@ tn_value tn_quantize(tn_value weights, int bits, int64_t block) {
 /* A member of these classes, with the leading axes of the codes and `axes` more. */
 static bool check_member(tn_value weights, const char *name, int classes, int axes) {
     tn_value codes = tn_get(weights, "codes"), member = tn_get(weights, name);
-    const Shape *shape = value_shape(name, member);
+    const Shape *shape = value_object(codes) ? value_shape(name, member) : NULL;
     if (!shape) return false;
     int leading = tn_rank(codes) - 2;
     bool fits = leading >= 0 && shape->rank == leading + axes && dtype_is(shape->dtype, classes);
@@ -94,7 +94,9 @@ static bool check_members(tn_value weights) {
     if (!known || known != tn_length(weights))
         return fail_argument("the weights must be a tensor, or a quantised one as tn_quantize gives, not %s",
                              object_phrase(value_peek(weights)).text);
-    tn_dtype dtype = tn_dtype_of(tn_get(weights, "codes"));
+    tn_value codes = tn_get(weights, "codes");
+    tn_dtype dtype = tn_dtype_of(codes);
+    if (!value_object(codes)) return false;
     return dtype == TN_U8 || (dtype == TN_I8 && !tn_has(weights, "high")) ||
            fail_argument("the codes must be u8, or i8 with no high bits, not %s", tn_dtype_name(dtype));
 }
@@ -115,6 +117,7 @@ static tn_value factors(tn_value weights, const char *name, const char *finer_na
 
 /* In words [..., runs, span], field j of word i belongs to weight j * span + i of its run. */
 static tn_value high_bits(tn_value words, int64_t columns, int *bits) {
+    if (!value_peek(words)) return words;
     tn_dtype dtype = tn_dtype_of(words);
     int64_t width = dtypes[dtype].bits, count = tn_dim(words, -2) * tn_dim(words, -1);
     *bits = count * width == columns ? 1 : 2;

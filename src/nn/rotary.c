@@ -28,6 +28,7 @@ static tn_value frequencies_for(tn_value x, const tn_rotary_options *options) {
 
 /* A pair (a, b) becomes (a, b) cos + (b, a) (-sin, sin), with the pairs along an axis of their own. */
 static tn_value rotate(tn_value x, tn_value angles, bool interleaved) {
+    if (!value_peek(x)) return x;
     int64_t pairs = tn_dim(angles, -1);
     int axis = interleaved ? -1 : -2, last = tn_rank(x) - 1;
     Axes dims = dims_inserting(tn_dims_of(x), last, interleaved ? pairs : 2);

@@ -4,18 +4,16 @@ import json
 import math
 import random
 import re
-import struct
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
+from tiny_models import LETTERS, add, dot, read_floats, safetensors
+
 PROGRAM = sys.argv.pop(1)
 WIDTH, HEADS, LAYERS, CONTEXT = 12, 3, 2, 21
-VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
-HIDDEN = [byte for byte in range(256) if byte not in VISIBLE]
-LETTERS = [chr(byte if byte in VISIBLE else 256 + HIDDEN.index(byte)) for byte in range(256)]
 MERGES = ["h e", "t h", "Ġ t", "Ġt he", "' s", "a a", "Ġ Ġ", "Ã ©", "e 1"]
 VOCABULARY = [*LETTERS, *(merge.replace(" ", "") for merge in MERGES), "<|endoftext|>"]
 CONFIG = {"n_embd": WIDTH, "n_head": HEADS, "n_layer": LAYERS, "n_positions": CONTEXT, "vocab_size": len(VOCABULARY)}
@@ -40,27 +38,6 @@ def random_weights():
 
 
 WEIGHTS = random_weights()
-
-
-def safetensors(weights, prefix="", code="f"):
-    header, data = {}, b""
-    for name, rows in weights.items():
-        matrix = isinstance(rows[0], list)
-        flat = [x for row in rows for x in row] if matrix else rows
-        packed = struct.pack(f"<{len(flat)}{code}", *flat)
-        shape, offsets = [len(rows), len(rows[0])] if matrix else [len(rows)], [len(data), len(data) + len(packed)]
-        header[prefix + name] = {"dtype": {"f": "F32", "e": "F16"}[code], "shape": shape, "data_offsets": offsets}
-        data += packed
-    text = json.dumps(header).encode()
-    return struct.pack("<Q", len(text)) + text + data
-
-
-def dot(xs, ys):
-    return sum(x * y for x, y in zip(xs, ys, strict=True))
-
-
-def add(xs, ys):
-    return [x + y for x, y in zip(xs, ys, strict=True)]
 
 
 def dense(name, x):
@@ -152,7 +129,7 @@ class ExampleTest(unittest.TestCase):
         for prefix, code in [("", "f"), ("transformer.", "e")]:
             self.write("model.safetensors", safetensors(WEIGHTS, prefix, code))
             self.assertEqual(self.run_example("generate", "--prompt", "he's the", "--logits", "l.npy"), text + b"\n")
-            found = struct.unpack(f"<{len(expected)}f", (self.folder / "l.npy").read_bytes()[-4 * len(expected) :])
+            found = read_floats(self.folder / "l.npy", len(expected))
             self.assertLess(max(abs(a - b) for a, b in zip(found, expected, strict=True)), 1e-4)
 
     def test_sampling_follows_the_seed(self):

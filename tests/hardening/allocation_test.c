@@ -97,10 +97,25 @@ static tn_value read_slices(const char *path) {
 
 TEST(other_programs_files) {
     fail_each_allocation(read_slices, FIXTURE("partitioned"));
-    static const char *const paths[] = {FIXTURE("fortran.npy"), FIXTURE("layouts.npz"), FIXTURE("odd_types.npz"),
-                                        FIXTURE("types.safetensors"), FIXTURE("managed")};
+    static const char *const paths[] = {FIXTURE("fortran.npy"),       FIXTURE("layouts.npz"), FIXTURE("odd_types.npz"),
+                                        FIXTURE("types.safetensors"), FIXTURE("managed"),     FIXTURE("types.gguf")};
     for (int i = 0; i < COUNT_OF(paths); i++) fail_each_allocation(tn_load, paths[i]);
 }
+
+CALLBACK(attend_through_cache) {
+    tn_value visible = tn_tril(tn_ones(TN_BOOL, TN_DIMS(2, 80)), 70), query = tn_rotary_embedding(ARG(0), tn_int(3));
+    return tn_attention_with(query, ARG(1), ARG(1), TN_OPTIONS(tn_attention_options, .mask = visible));
+}
+
+static tn_value run_layers(const char *path) {
+    tn_value weights = tn_checkpoint_read(tn_checkpoint_open(path, TN_FILE_BY_NAME), "weights.F32");
+    tn_value query =
+        tn_quantized_matmul(tn_tile(weights, TN_INTS(2, 1, 1)), tn_quantize(tn_index(weights, 0, 0), 4, 32));
+    tn_value args = TN_LIST(query, tn_ones(TN_F16, TN_DIMS(2, 80, 2)));
+    return TN_LIST(attend_through_cache(args, NULL), tn_eval_shape(FN(attend_through_cache), args));
+}
+
+TEST(the_layers_of_a_language_model) { fail_each_allocation(run_layers, FIXTURE("types.gguf")); }
 
 static tn_value state_to_save, metadata_to_save;
 
@@ -172,6 +187,7 @@ TEST(reading_a_program_from_its_file) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         in_scratch_folder(other_programs_files),
+        in_scratch_folder(the_layers_of_a_language_model),
         in_scratch_folder(saving_and_reading_back),
         cmocka_unit_test(a_text_that_failed_to_grow_still_has_its_bytes),
         in_scratch_folder(the_latest_step_is_never_passed_over),

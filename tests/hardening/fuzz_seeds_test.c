@@ -19,6 +19,7 @@ static FuzzTarget *target_named(const char *name) {
                    {"npz", fuzz_npz},
                    {"safetensors", fuzz_safetensors},
                    {"bundle", fuzz_bundle},
+                   {"gguf", fuzz_gguf},
                    {"short_texts", fuzz_short_texts},
                    {"executable", fuzz_executable}};
     for (size_t i = 0; i < sizeof targets / sizeof *targets; i++)
@@ -55,7 +56,7 @@ TEST(each_seed_is_accepted) {
         }
         empty_scratch_folder();
     }
-    assert_int_equal(line_count, 8);
+    assert_int_equal(line_count, 9);
 }
 
 int main(void) {
