@@ -32,6 +32,7 @@ TEST(gamma_functions_as_custom_calls) {
     assert_body("%x: tensor<2xf64>",
                 "%a = stablehlo.custom_call @cpu_lgamma_ffi(%x) : (tensor<2xf64>) -> tensor<2xf64>\n"
                 "%b = stablehlo.custom_call @cpu_digamma_ffi(%x) : (tensor<2xf64>) -> tensor<2xf64>\n"
+                "stablehlo.custom_call @dce_sink(%a) {has_side_effect = true} : (tensor<2xf64>) -> ()\n"
                 "%r = stablehlo.add %a, %b : tensor<2xf64>",
                 "tensor<2xf64>", TN_LIST(F64S(TN_DIMS(2), 1, 3)),
                 F64S(TN_DIMS(2), -0.5772156649015329, M_LN2 + 1.5 - 0.5772156649015329), 1e-14);

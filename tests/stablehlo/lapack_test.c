@@ -87,13 +87,31 @@ TEST(older_calls_have_options_as_operands) {
                   4, VECTOR(2, -2));
 }
 
+/* Column 3 is the shortest, and nearly parallel to 1, the longest. So holding 3 makes 2 come before 1. */
+TEST(pivoting_with_columns_that_are_held) {
+    const char *results = "tensor<3x3xf32>, tensor<3xi32>, tensor<3xf32>";
+    Text text = {0};
+    text_printf(&text,
+                "func.func @main(%%a: tensor<3x3xf32>, %%held: tensor<3xi32>) -> (%s) {\n"
+                "%%r:3 = stablehlo.custom_call @lapack_sgeqp3_ffi(%%a, %%held) : () -> (%s)\n"
+                "return %%r#0, %%r#1, %%r#2 : %s\n}",
+                results, results, results);
+    tn_function geqp3 = parse_text(&text);
+    tn_value a = F32S(TN_DIMS(3, 3), 9, 0, 1, 0, 4, 0, 2, 0, 0);
+    assert_function_in_every_mode(
+        geqp3, TN_LIST(a, I32S(TN_DIMS(3), 0, 0, 7)),
+        TN_LIST(F32S(TN_DIMS(3, 3), 1, 0, 9, 0, 4, 0, 0, 0, 2), I32S(TN_DIMS(3), 3, 2, 1), F32S(TN_DIMS(3), 0, 0, 0)),
+        0);
+    assert_result(tn_call(geqp3, TN_LIST(a, I32S(TN_DIMS(3), 0, 0, 0))), 1, I32S(TN_DIMS(3), 1, 2, 3));
+    assert_result(tn_call(geqp3, TN_LIST(a, I32S(TN_DIMS(3), 0, 1, 1))), 1, I32S(TN_DIMS(3), 2, 3, 1));
+}
+
 TEST(what_jax_never_asks_is_refused) {
     tn_value a = MATRIX(1, 2, 3, 4);
     assert_refused(call_lapack("lapack_sgees_ffi(%a)", "mode = 86 : ui8, sort = 83 : ui8", M, M ", " M, a),
                    "cannot be sorted");
     assert_refused(call_lapack("lapack_sgehrd_ffi(%a)", "high = 1 : i32, low = 1 : i32", M, M ", " ONE, a),
                    "span the whole matrix");
-    assert_refused(call_lapack("lapack_sgeqp3_ffi(%a, %v)", "", M ", " V, M, a), "constant zeros");
     assert_refused(call_lapack("lapack_sgesdd_ffi(%a)", "mode = 79 : ui8", M, M ", " V, a), "must be A, S or N");
     assert_refused(call_lapack("lapack_ssyevd(%V, %1, %1, %a)", "", "tensor<ui8>, " INFO ", " INFO ", " M, M, a),
                    "no constant that `uplo` can be");
@@ -125,6 +143,7 @@ int main(void) {
         cmocka_unit_test(spectra),
         cmocka_unit_test(tridiagonal_solves),
         cmocka_unit_test(older_calls_have_options_as_operands),
+        cmocka_unit_test(pivoting_with_columns_that_are_held),
         cmocka_unit_test(what_jax_never_asks_is_refused),
         cmocka_unit_test(written_decompositions_read_back_as_the_same_primitives),
     };

@@ -70,6 +70,7 @@ tn_value import_custom_call(const Site *site) {
             site, &(Op){.prim = PRIM_FAIL,
                         .name = span_unescape(site->source, attribute_word(site_required(site, "backend_config")))});
     if (span_is(target, "cpu_csr_sparse_dense_ffi")) return import_sparse_product(site);
+    if (span_is(target, "dce_sink")) return TN_LIST();
     if (span_is(target, "Sharding")) return import_sharding(site);
     if (span_choice(target, "LayoutConstraint annotate_device_placement MoveToHost MoveToDevice "
                             "xla.sdy.FuncResultSharding") >= 0)

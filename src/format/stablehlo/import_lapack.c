@@ -1,6 +1,7 @@
 /* The custom calls to LAPACK that JAX emits for the CPU. A failure shows as NaN, so `info` is zero unless JAX reads
  * more from it. */
 #include <string.h>
+#include <tenon/tenon.h>
 
 #include "array/matrices.h"
 #include "format/stablehlo/import.h"
@@ -104,11 +105,37 @@ static Values perturbed_gtsv(const LapackCall *call) {
 
 static Values geqrf(const LapackCall *call) { return bind_arrays(call, (Op){.prim = PRIM_QR_REFLECTORS}); }
 
+static tn_value pivot_freely(tn_value args, void *data) {
+    (void)data;
+    return tn_qr_reflectors(tn_at(args, 0), true);
+}
+
+static tn_value take_columns(tn_value a, tn_value order) { return tn_take_along_axis(a, as_row(order), -1); }
+
+/* The columns that are held come first. The others follow as pivoting orders what the held ones leave of them. */
+static tn_value pivot_after_held(tn_value args, void *data) {
+    (void)data;
+    tn_value is_free = tn_not(tn_at(args, 1)), order = tn_argsort(is_free, -1), a = take_columns(tn_at(args, 0), order);
+    is_free = tn_take_along_axis(is_free, order, -1);
+    tn_value held = tn_qr_reflectors(tn_where(as_row(is_free), tn_int(0), a), false);
+    tn_value rest = tn_apply_reflectors(tn_at(held, 0), tn_at(held, 1), a, true);
+    tn_value is_held_row = as_column(resize_end(tn_not(is_free), -1, row_count(a)));
+    rest = tn_where(tn_and(as_row(is_free), tn_not(is_held_row)), rest, tn_int(0));
+    tn_value turns = tn_argsort(tn_at(tn_qr_reflectors(rest, true), 2), -1);
+    tn_value pivots = tn_argsort(tn_where(is_free, turns, tn_int(-1)), -1);
+    tn_value parts = tn_qr_reflectors(take_columns(a, pivots), false);
+    return TN_LIST(tn_at(parts, 0), tn_at(parts, 1), tn_take_along_axis(order, pivots, -1));
+}
+
+/* The second operand marks the columns to hold. JAX passes zeros, but outside jit they are an argument. */
 static Values geqp3(const LapackCall *call) {
-    double fixed;
-    if (tn_size(call->arrays[1]) && (!known_constant(call->arrays[1], &fixed) || fixed != 0))
-        return refuse_call(call, "no column can be held in place: the second operand must be constant zeros");
-    Values parts = bind_all(&(Op){.prim = PRIM_QR_REFLECTORS, .pivoted = true}, 1, call->arrays);
+    double mark;
+    tn_value marks = call->arrays[1], args = TN_LIST(call->arrays[0], op_convert(marks, TN_BOOL));
+    bool holds_none = !tn_size(call->arrays[0]) || (known_constant(marks, &mark) && mark == 0);
+    Values parts =
+        values_of("geqp3", holds_none ? pivot_freely(args, NULL)
+                                      : tn_cond(tn_any(marks, ints_range(0, (int)max_of(tn_rank(marks), 0))),
+                                                tn_fn(pivot_after_held, NULL), tn_fn(pivot_freely, NULL), args));
     return parts.at ? VALUES(parts.at[0], from_one(parts.at[2]), parts.at[1]) : parts;
 }
 
