@@ -53,8 +53,8 @@ demo:
 	$(compile) --target fashion_mnist
 	"$(BUILD)/examples/fashion_mnist" --checkpoint "$(BUILD)/fashion_mnist.safetensors" $(if $(DATA),--data "$(DATA)") $(ARGS)
 
-##   gpt2, llama        builds that example
-gpt2 llama:
+##   embed, gpt2, llama builds that example
+embed gpt2 llama:
 	$(call need)
 	$(call configure,OFF,ON)
 	$(compile) --target $@
@@ -213,6 +213,11 @@ check-jax: all jax-venv
 check-checkpoints: all checkpoints-venv
 	$(call python,$(CHECKPOINTS_VENV)) checks.checkpoints "$(BUILD)" $(if $(FIXTURES),"$(FIXTURES)")
 
+##   check-onnx         the ONNX standard's own cases for its operators
+check-onnx: all
+	$(call venv,$(NUMPY_VENV),numpy onnx==1.24.0)
+	$(call python,$(NUMPY_VENV)) checks.onnx_operators "$(BUILD)/tenon" $(ARGS)
+
 ##   check-gpt2         the GPT-2 example beside the transformers library, on weights that it downloads
 check-gpt2: gpt2
 	$(call venv,$(TORCH_VENV),--requirement checks/gpt2-requirements.txt)
@@ -272,6 +277,11 @@ bench-outputs: all
 bench-startup: bench-programs jax-venv
 	$(call python,$(JAX_VENV)) bench.startup "$(BUILD)" $(ARGS)
 
+##   bench-onnx         times opening MiniLM, and a new sequence length, beside ONNX Runtime
+bench-onnx: bench-programs
+	$(call venv,$(NUMPY_VENV),numpy onnxruntime huggingface_hub)
+	$(call python,$(NUMPY_VENV)) bench.onnx_start "$(BUILD)" $(ARGS)
+
 ##   bench-checkpoints  times saving and loading 1 GB beside TensorFlow, NumPy and safetensors
 bench-checkpoints: all checkpoints-venv
 	$(call python,$(CHECKPOINTS_VENV)) bench.checkpoints "$(BUILD)" $(ARGS)
@@ -279,7 +289,7 @@ bench-checkpoints: all checkpoints-venv
 bench-programs:
 	$(call need)
 	$(call configure,OFF,ON)
-	$(compile) --target bench_measure bench_compile bench_short_program bench_standalone bench_sweep tenon_cli
+	$(compile) --target bench_measure bench_compile bench_onnx_start bench_short_program bench_standalone bench_sweep tenon_cli
 
 jax-venv:
 	$(call venv,$(JAX_VENV),--upgrade --requirement checks/requirements.txt,"$(JAX_PYTHON)")

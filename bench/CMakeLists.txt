@@ -5,6 +5,9 @@ target_link_libraries(bench_measure PRIVATE fashion_mnist_parts pthread m)
 add_executable(bench_compile compile.c long_programs.c)
 target_link_libraries(bench_compile PRIVATE Tenon::tenon)
 
+add_executable(bench_onnx_start onnx_start.c)
+target_link_libraries(bench_onnx_start PRIVATE Tenon::tenon)
+
 add_executable(bench_short_program short_program.c)
 target_link_libraries(bench_short_program PRIVATE Tenon::tenon)
 

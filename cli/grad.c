@@ -20,8 +20,8 @@ static ExitCode check_differentiable(tn_value arguments, tn_ints positions) {
     return EXIT_OK;
 }
 
-static ExitCode check_first_result(const char *path, tn_function program) {
-    tn_value results = tn_leaves(tn_computation_result(program));
+static ExitCode check_first_result(const char *path, const Program *program) {
+    tn_value results = tn_leaves(tn_eval_shape(program->function, program->arguments));
     if (tn_check(results)) return report(tn_check(results));
     if (!tn_length(results)) return complain(EXIT_BAD_FILE, "%s has no result to differentiate", path);
     tn_value first = tn_at(results, 0);
@@ -44,7 +44,7 @@ static ExitCode write_text(tn_value text, const char *path) {
 static ExitCode grad(const Invocation *invocation) {
     Program program;
     ExitCode code = program_open(invocation, INPUTS_SPECS, &program);
-    if (!code) code = check_first_result(invocation->operands[0], program.function);
+    if (!code) code = check_first_result(invocation->operands[0], &program);
     if (code) return code;
     const char *list = option_text(invocation, &wrt_option);
     int64_t *positions = calloc((size_t)tn_length(program.arguments) + 1, sizeof *positions);
@@ -65,6 +65,6 @@ const Command grad_command = {
     .summary = "Differentiate a program whose first result is a scalar",
     .operand_names = "PROGRAM.mlir",
     .operand_count = 1,
-    .options = {&wrt_option, &output_option, &entry_option},
+    .options = {&wrt_option, &output_option, &sizes_option, &entry_option},
     .run = grad,
 };

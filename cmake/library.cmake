@@ -132,9 +132,17 @@ function(tenon_merge_objects merged)
     DEPENDS ${ARGN} ${parts} COMMAND_EXPAND_LISTS VERBATIM)
 endfunction()
 
+# The ONNX reader is a member of its own in the static library, so that a program that reads no model leaves it out.
 set(merged ${PROJECT_BINARY_DIR}/tenon_merged.o)
-tenon_merge_objects(${merged} ${object_targets})
-add_library(tenon_static STATIC ${merged})
+set(merged_onnx ${PROJECT_BINARY_DIR}/tenon_onnx.o)
+set(onnx_pattern "/src/format/onnx/|/onnx[.]pb-c")
+add_custom_command(OUTPUT ${merged} ${merged_onnx}
+  COMMAND ${CMAKE_LINKER} -r -o ${merged} "$<FILTER:${objects},EXCLUDE,${onnx_pattern}>"
+  COMMAND ${CMAKE_LINKER} -r -o ${merged_onnx} "$<FILTER:${objects},INCLUDE,${onnx_pattern}>"
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DOBJCOPY=${CMAKE_OBJCOPY} -DCORE=${merged} -DPART=${merged_onnx}
+          -P ${CMAKE_CURRENT_LIST_DIR}/share_symbols.cmake
+  DEPENDS ${object_targets} ${objects} ${CMAKE_CURRENT_LIST_DIR}/share_symbols.cmake COMMAND_EXPAND_LISTS VERBATIM)
+add_library(tenon_static STATIC ${merged} ${merged_onnx})
 set_target_properties(tenon_static PROPERTIES OUTPUT_NAME tenon LINKER_LANGUAGE C)
 target_link_libraries(tenon_static INTERFACE ${tenon_static_flags})
 

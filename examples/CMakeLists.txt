@@ -3,6 +3,8 @@
 # NAME_packages lists the pkg-config packages that a program needs, and NAME_libraries other targets.
 # NAME_models lists StableHLO files of its folder to turn into C; such a program does not link Tenon.
 set(controller_models controller cost_gradient)
+set(embed_packages jansson libpcre2-8 libutf8proc)
+set(embed_folder language)
 set(fashion_mnist_packages zlib)
 set(gpt2_packages jansson libpcre2-8)
 set(gpt2_folder language)

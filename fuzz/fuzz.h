@@ -10,7 +10,7 @@
  * whether the input was accepted. */
 typedef bool FuzzTarget(uint8_t *input, size_t size);
 FuzzTarget fuzz_stablehlo, fuzz_bytecode, fuzz_npy, fuzz_npz, fuzz_safetensors, fuzz_bundle, fuzz_gguf, fuzz_executable,
-    fuzz_short_texts;
+    fuzz_onnx, fuzz_short_texts;
 
 typedef struct {
     bool accepted;

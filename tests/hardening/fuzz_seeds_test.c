@@ -15,6 +15,7 @@ static FuzzTarget *target_named(const char *name) {
         FuzzTarget *target;
     } targets[] = {{"stablehlo", fuzz_stablehlo},
                    {"bytecode", fuzz_bytecode},
+                   {"onnx", fuzz_onnx},
                    {"npy", fuzz_npy},
                    {"npz", fuzz_npz},
                    {"safetensors", fuzz_safetensors},
@@ -56,7 +57,7 @@ TEST(each_seed_is_accepted) {
         }
         empty_scratch_folder();
     }
-    assert_int_equal(line_count, 9);
+    assert_int_equal(line_count, 10);
 }
 
 int main(void) {

@@ -13,7 +13,7 @@ exported() { nm --defined-only "$@" | awk 'NF == 3 { print $3 }' | LC_ALL=C sort
 
 sh "$here/../../scripts/list_api.sh" | matches "The headers"
 exported --dynamic "$build/libtenon.so" | matches libtenon.so
-exported --extern-only "$build/libtenon.a" | matches libtenon.a
+exported --extern-only "$build/libtenon.a" | grep -v '^tn_internal_' | matches libtenon.a
 if [ -e "$build/libtenon_mpi.so" ]; then
     test "$(exported --dynamic "$build/libtenon_mpi.so" | xargs)" = "tn_mpi_join tn_mpi_join_with"
 fi

@@ -33,6 +33,7 @@ use_with_pkg_config() {
     ${CC:-cc} -o static "$here/program.c" $(pkg-config --static --cflags --libs tenon | sed 's/-ltenon/-l:libtenon.a/')
     is_static static
     works ./static
+    if nm static | grep -i onnx; then exit 1; fi
     unset PKG_CONFIG_PATH
 }
 

@@ -86,9 +86,13 @@ static bool define(Reader *reader, const char *name, int *slot) {
 }
 
 /* A use in a subgraph counts as one by the node that holds it. */
+static void keep_alive(Reader *reader, int slot) {
+    slot_at(reader, slot)->last_use = reader->node_numbers[slot_at(reader, slot)->depth];
+}
+
 static bool use(Reader *reader, const char *name, int *slot) {
     *slot = name_index_get(&reader->function->names, name);
-    if (*slot >= 0) slot_at(reader, *slot)->last_use = reader->node_numbers[slot_at(reader, *slot)->depth];
+    if (*slot >= 0) keep_alive(reader, *slot);
     return *slot >= 0 || !*name || fail_format("\"%.200s\" is used, but nothing before defines it", name);
 }
 
@@ -132,7 +136,20 @@ static bool read_attributes(Reader *reader, size_t count, Onnx__Attribute *const
     return all->at != NULL;
 }
 
-static bool check_inputs(Reader *reader, const OnnxNode *node) {
+static void find_dequantisers(Reader *reader, OnnxNode *node) {
+    const OnnxNode *makers[2];
+    for (int i = 0; i < 2; i++) {
+        makers[i] = slot_at(reader, node->inputs.at[i])->maker;
+        if (!makers[i] || !makers[i]->operation || makers[i]->operation->rule != onnx_DequantizeLinear) return;
+    }
+    for (int i = 0; i < 2; i++) {
+        node->dequantisers[i] = makers[i];
+        for (int k = 0; k < makers[i]->inputs.count; k++)
+            if (makers[i]->inputs.at[k] != NO_SLOT) keep_alive(reader, makers[i]->inputs.at[k]);
+    }
+}
+
+static bool check_inputs(Reader *reader, OnnxNode *node) {
     const Operator *operation = node->operation;
     for (int i = 0; i < operation->required_inputs; i++)
         if (i >= node->inputs.count || node->inputs.at[i] == NO_SLOT) return fail_format("it lacks input %d", i);
@@ -141,6 +158,14 @@ static bool check_inputs(Reader *reader, const OnnxNode *node) {
         if (node->inputs.at[i] != NO_SLOT && (is_statistic || operator_reads(operation, i)))
             slot_at(reader, node->inputs.at[i])->is_setting = true;
     }
+    if (operation->flags & TAKES_CODES) find_dequantisers(reader, node);
+    return true;
+}
+
+static bool define_outputs(Reader *reader, OnnxNode *node) {
+    if (!name_slots(reader, &node->outputs, node->message->n_outputs, node->message->outputs, define)) return false;
+    for (int i = 0; i < node->outputs.count; i++)
+        if (node->outputs.at[i] != NO_SLOT) slot_at(reader, node->outputs.at[i])->maker = node;
     return true;
 }
 
@@ -154,7 +179,7 @@ static bool read_node(Reader *reader, const Onnx__Node *message, OnnxNode *node)
            name_slots(reader, &node->inputs, message->n_inputs, message->inputs, use) &&
            (!node->operation || check_inputs(reader, node)) &&
            read_attributes(reader, message->n_attributes, message->attributes, &node->attributes) &&
-           name_slots(reader, &node->outputs, message->n_outputs, message->outputs, define);
+           define_outputs(reader, node);
 }
 
 static bool open_graph(Reader *reader, OnnxGraph *graph) {

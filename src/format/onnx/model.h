@@ -29,13 +29,14 @@ typedef struct {
     OnnxAttribute *at;
 } OnnxAttributes;
 
-typedef struct {
+typedef struct OnnxNode {
     const Onnx__Node *message;
     const Operator *operation; /* this, or `callee`; neither if Tenon lacks it */
     const OnnxFunction *callee;
     Slots inputs, outputs;
     OnnxAttributes attributes;
-    int first_spent; /* of the slots that nothing needs after this node */
+    const struct OnnxNode *dequantisers[2]; /* see TAKES_CODES; both or neither */
+    int first_spent;                        /* of the slots that nothing needs after this node */
 } OnnxNode;
 
 struct OnnxGraph {
@@ -49,7 +50,8 @@ typedef struct {
     const char *name;
     const Tensor *initializer;
     const Onnx__Type *type; /* of an input */
-    bool is_setting;        /* some node reads it as a size or a running statistic, so training leaves it alone */
+    const OnnxNode *maker;
+    bool is_setting; /* some node reads it as a size or a running statistic, so training leaves it alone */
     int next_spent;
     int depth, last_use, shadowed; /* while the model is read */
 } Slot;

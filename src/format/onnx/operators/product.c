@@ -1,9 +1,14 @@
 /* Matrix products and convolutions. */
 #include <tenon/linalg.h>
 
+#include "format/onnx/operators/quantised.h"
 #include "format/onnx/operators/window.h"
 
-RULE(MatMul) { return tn_matmul(call->inputs[0], call->inputs[1]); }
+RULE(MatMul) {
+    tn_value result = onnx_multiply_codes(call, false);
+    return result.bits ? result : tn_matmul(call->inputs[0], call->inputs[1]);
+}
+
 RULE(Det) { return tn_det(call->inputs[0]); }
 RULE(Einsum) { return tn_einsum(call_text(call, "equation", ""), call_input_list(call, 0)); }
 
@@ -15,7 +20,9 @@ RULE(Gemm) {
     int64_t left_axis = call_integer(call, "transA", 0) && tn_rank(call->inputs[0]) > 1 ? -2 : -1;
     int64_t right_axis = call_integer(call, "transB", 0) != 0;
     tn_dot_options options = {sizeof options, {1, &left_axis}, {1, &right_axis}, .dtype = accumulator_dtype(dtype)};
-    tn_value result = scaled(tn_dot_general(call->inputs[0], call->inputs[1], &options), call_real(call, "alpha", 1));
+    tn_value result = left_axis == -1 ? onnx_multiply_codes(call, right_axis) : (tn_value){0};
+    if (!result.bits) result = tn_dot_general(call->inputs[0], call->inputs[1], &options);
+    result = scaled(result, call_real(call, "alpha", 1));
     double beta = call_real(call, "beta", 1);
     if (call_has(call, 2) && beta != 0) result = tn_add(result, scaled(onnx_widen(call->inputs[2]), beta));
     return tn_convert(result, dtype);
@@ -36,7 +43,9 @@ RULE(Conv) {
     tn_value x = call->inputs[0], kernel = call->inputs[1];
     Geometry geometry;
     if (!onnx_read_geometry(call, onnx_spatial_dims(x), onnx_spatial_dims(kernel), &geometry)) return call->error;
-    return add_bias(call, onnx_convolve(x, kernel, &geometry, call_count(call, "group", 1, 1), TN_NO_DTYPE));
+    tn_value result = onnx_convolve_codes(call);
+    if (!result.bits) result = onnx_convolve(x, kernel, &geometry, call_count(call, "group", 1, 1));
+    return add_bias(call, result);
 }
 
 /* A convolution of the dilated input with the flipped kernel. */

@@ -1,5 +1,7 @@
-/* Quantising, and products of 8-bit integers. Those stay products of 8-bit operands, which the integer kernels take:
- * the zero points come off afterwards, as sum (a - p)(b - q) = sum ab - p sum b - q sum a + n p q. */
+/* Quantising, and products of 8-bit integers. The compiler finds the bytes under the conversions and gives them to its
+ * integer kernels, so the zero points come off afterwards: sum (a - p)(b - q) = sum ab - p sum b - q sum a + n p q. */
+#include "format/onnx/operators/quantised.h"
+
 #include <tenon/linalg.h>
 
 #include "format/onnx/operators/window.h"
@@ -68,32 +70,31 @@ static Codes codes_of(Call *call, int input, int zero_input) {
     return (Codes){call->inputs[input], is_zero(zero) ? (tn_value){0} : tn_convert(zero, TN_I32)};
 }
 
-/* The same numbers in codes of the other sign, since a product's operands have one type. */
-static Codes recode(Codes x, tn_dtype dtype) {
-    if (tn_dtype_of(x.codes) == dtype) return x;
-    tn_value flipped = tn_xor(x.codes, op_integer(shape_of(x.codes)->dtype, dtype == TN_I8 ? 128 : -128));
-    tn_value shift = op_integer(TN_I32, dtype == TN_I8 ? -128 : 128);
-    return (Codes){tn_bitcast(flipped, dtype), x.zero.bits ? tn_add(x.zero, shift) : shift};
-}
+static tn_value widened(tn_value codes) { return tn_convert(codes, TN_I32); }
 
-static tn_value multiply_codes(tn_value a, tn_value b) {
-    if (!value_object(a) || !value_object(b)) return value_failed();
-    int rank = tn_rank(a);
-    if (tn_rank(b) == 2)
-        return tn_dot_general(a, b, TN_OPTIONS(tn_dot_options, TN_AXES(-1), TN_AXES(0), .dtype = TN_I32));
-    tn_ints batch = ints_range(0, rank - 2);
-    return tn_dot_general(a, b, TN_OPTIONS(tn_dot_options, TN_AXES(-1), TN_AXES(-2), batch, batch, TN_I32));
-}
-
-/* x with the leading axes that it shares with `other`. */
-static tn_value with_common_batch(tn_value x, tn_value other) {
-    tn_ints own = tn_dims_of(x), others = tn_dims_of(other);
-    Axes dims = {0};
-    for (int back = (int)max_of(own.count, others.count); back > 0; back--) {
-        int64_t size = back <= own.count ? own.at[own.count - back] : 1;
-        axes_add(&dims, back > 2 && size == 1 && back <= others.count ? others.at[others.count - back] : size);
+/* Weights are summed now, so that no call has to, and by blocks, so that no wide copy of them is made. */
+static tn_value sum_codes(tn_value codes, int axis) {
+    enum { BLOCK_ELEMENTS = 1 << 16 };
+    const Tensor *weights = (const Tensor *)value_peek(codes);
+    if (!weights || weights->object.kind != OBJECT_TENSOR || !weights->literal || weights->shape.rank != 2 ||
+        !tn_size(codes))
+        return tn_sum_with(widened(codes), TN_AXES(axis), TN_KEEP_DIMS);
+    Trace *trace = trace_switch(NULL);
+    int device = device_switch(DEVICE_CPU);
+    int64_t rows = tn_dim(codes, 0), step = divide_up(BLOCK_ELEMENTS, tn_dim(codes, 1));
+    tn_value parts = TN_LIST();
+    for (int64_t row = 0; row < rows; row += step) {
+        tn_scope scope = tn_open();
+        tn_value block = widened(tn_slice_in_dim(codes, row, min_of(row + step, rows), 1, 0));
+        parts = tn_close_with(scope, tn_append(parts, tn_sum_with(block, TN_AXES(axis), TN_KEEP_DIMS)));
     }
-    return tn_broadcast_to(x, axes_ints(&dims));
+    tn_value sums = tn_concatenate(parts, 0);
+    if (axis == -2) sums = tn_sum_with(sums, TN_AXES(0), TN_KEEP_DIMS);
+    const void *data;
+    sums = tn_data(sums, &data) ? value_failed() : tn_constant(TN_I32, tn_dims_of(sums), data);
+    device_switch(device);
+    trace_switch(trace);
+    return sums;
 }
 
 /* A vector of parameters for the left operand has one for each row. */
@@ -105,28 +106,20 @@ static tn_value scalar_if_single(tn_value parameter) {
     return tn_size(parameter) == 1 ? tn_reshape(parameter, TN_DIMS()) : parameter;
 }
 
-static tn_value integer_matmul(Codes a, Codes b) {
+static tn_value integer_matmul(Codes a, Codes b, bool is_right_transposed) {
     bool is_row = tn_rank(a.codes) == 1, is_column = tn_rank(b.codes) == 1;
     if (is_row) a.codes = tn_expand_dims(a.codes, 0);
     if (is_column) b.codes = tn_expand_dims(b.codes, 1);
-    if (tn_rank(b.codes) > 2) {
-        a.codes = with_common_batch(a.codes, b.codes);
-        b.codes = with_common_batch(b.codes, a.codes);
-    }
-    a = recode(a, shape_of(b.codes)->dtype);
-    tn_value sums = multiply_codes(a.codes, b.codes);
+    tn_value sums = is_right_transposed ? tn_tensordot(widened(a.codes), widened(b.codes), TN_AXES(-1), TN_AXES(1))
+                                        : tn_matmul(widened(a.codes), widened(b.codes));
     if (!value_peek(sums)) return sums;
     if (a.zero.bits) {
-        /* As a product, the sums of a constant's columns are folded with no wider copy of it. */
-        Axes ones = axes_from(tn_dims_of(b.codes));
-        ones.at[ones.count - 1] = ones.at[ones.count - 2];
-        ones.at[ones.count - 2] = 1;
-        tn_value columns = multiply_codes(tn_ones(tn_dtype_of(b.codes), axes_ints(&ones)), b.codes);
+        tn_value columns = is_right_transposed ? tn_flatten(sum_codes(b.codes, -1), 0) : sum_codes(b.codes, -2);
         a.zero = per_row(scalar_if_single(a.zero));
         sums = tn_sub(sums, tn_mul(a.zero, columns));
     }
     if (b.zero.bits) {
-        tn_value rows = tn_sum_with(tn_convert(a.codes, TN_I32), TN_AXES(-1), TN_KEEP_DIMS);
+        tn_value rows = sum_codes(a.codes, -1);
         if (a.zero.bits) rows = tn_sub(rows, tn_mul(a.zero, op_integer(TN_I32, tn_dim(a.codes, -1))));
         sums = tn_sub(sums, tn_mul(scalar_if_single(b.zero), rows));
     }
@@ -134,7 +127,7 @@ static tn_value integer_matmul(Codes a, Codes b) {
     return is_column ? tn_squeeze(sums, TN_AXES(-1)) : sums;
 }
 
-RULE(MatMulInteger) { return integer_matmul(codes_of(call, 0, 2), codes_of(call, 1, 3)); }
+RULE(MatMulInteger) { return integer_matmul(codes_of(call, 0, 2), codes_of(call, 1, 3), false); }
 
 /* The QLinear operators have the scale and the zero point of their result as inputs 6 and 7. */
 static tn_value requantise(Call *call, tn_value sums, tn_value left_scale, tn_value right_scale) {
@@ -145,38 +138,89 @@ static tn_value requantise(Call *call, tn_value sums, tn_value left_scale, tn_va
 }
 
 RULE(QLinearMatMul) {
-    return requantise(call, integer_matmul(codes_of(call, 0, 2), codes_of(call, 3, 5)),
+    return requantise(call, integer_matmul(codes_of(call, 0, 2), codes_of(call, 3, 5), false),
                       per_row(scalar_if_single(call->inputs[1])), scalar_if_single(call->inputs[4]));
 }
 
-static tn_value integer_convolution(Call *call, Codes x, Codes kernel) {
+/* Its inputs are as QLinearMatMul's, with an i32 bias before the result's scale. Without that it gives floats. */
+RULE(QGemm) {
+    if (!call_check_rank(call, 0, 2, 2) || !call_check_rank(call, 3, 2, 2)) return call->error;
+    Codes left = codes_of(call, 0, 2);
+    if (call_integer(call, "transA", 0)) left.codes = tn_swap_axes(left.codes, 0, 1);
+    tn_value sums = integer_matmul(left, codes_of(call, 3, 5), call_integer(call, "transB", 0) != 0);
+    tn_value scale = tn_mul(tn_mul(call->inputs[1], call->inputs[4]), tn_scalar(call_real(call, "alpha", 1)));
+    sums = tn_convert(tn_add(sums, call_input_or(call, 6, tn_int(0))), TN_F32);
+    if (!call_has(call, 7)) return tn_mul(sums, scale);
+    tn_dtype dtype = tn_dtype_of(call_input_or(call, 8, call->inputs[0]));
+    return quantise(tn_mul(sums, tn_div(scale, call->inputs[7])), optional_input(call, 8), dtype, true);
+}
+
+/* A standard operator between quantised tensors. From input `first` on, `count` operands each have their codes, scale
+ * and zero point. The result's scale and zero point are at input `result`. */
+static tn_value apply_to_floats(Call *call, OperatorRule *rule, int first, int count, int result) {
+    Call plain = {call->frame, call->node, 13, count, SCOPE_ARRAY(tn_value, count)};
+    if (!plain.inputs) return value_failed();
+    if (!count || call_integer(call, "channels_last", 0) || !call_has(call, result))
+        return call_refuse(call, "it lacks an input, or has its channels last");
+    for (int i = 0, at = first; i < count; i++, at += 3) {
+        if (!call_has(call, at) || !call_has(call, at + 1)) return call_refuse(call, "it lacks an input");
+        tn_value zero = tn_convert(call_input_or(call, at + 2, tn_int(0)), TN_F32);
+        plain.inputs[i] = tn_mul(tn_sub(tn_convert(call->inputs[at], TN_F32), scalar_if_single(zero)),
+                                 scalar_if_single(call->inputs[at + 1]));
+        if (!value_peek(plain.inputs[i])) return plain.inputs[i];
+    }
+    if (call_integer(call, "opset", 13) < 13) plain.opset = 11;
+    plain.error = call->error;
+    tn_value floats = rule(&plain);
+    call->error = plain.error;
+    return quantise(tn_div(floats, scalar_if_single(call->inputs[result])), optional_input(call, result + 1),
+                    tn_dtype_of(call->inputs[first]), true);
+}
+
+RULE(QLinearAdd) { return apply_to_floats(call, onnx_Add, 0, 2, 6); }
+RULE(QLinearMul) { return apply_to_floats(call, onnx_Mul, 0, 2, 6); }
+RULE(QLinearConcat) { return apply_to_floats(call, onnx_Concat, 2, call->count / 3, 0); }
+RULE(QLinearSigmoid) { return apply_to_floats(call, onnx_Sigmoid, 0, 1, 3); }
+RULE(QLinearSoftmax) { return apply_to_floats(call, onnx_Softmax, 0, 1, 3); }
+RULE(QLinearLeakyRelu) { return apply_to_floats(call, onnx_LeakyRelu, 0, 1, 3); }
+RULE(QLinearAveragePool) { return apply_to_floats(call, onnx_AveragePool, 0, 1, 3); }
+RULE(QLinearGlobalAveragePool) { return apply_to_floats(call, onnx_GlobalAveragePool, 0, 1, 3); }
+
+/* The same numbers in signed codes, as the instructions for products of bytes want one side. */
+static Codes as_signed(Codes x) {
+    if (tn_dtype_of(x.codes) == TN_I8) return x;
+    tn_value shift = op_integer(TN_I32, -128);
+    return (Codes){tn_bitcast(tn_xor(x.codes, tn_int(128)), TN_I8), x.zero.bits ? tn_add(x.zero, shift) : shift};
+}
+
+static tn_value integer_convolution(Call *call, Codes x, Codes given) {
     Geometry geometry;
-    if (!onnx_read_geometry(call, onnx_spatial_dims(x.codes), onnx_spatial_dims(kernel.codes), &geometry))
+    if (!onnx_read_geometry(call, onnx_spatial_dims(x.codes), onnx_spatial_dims(given.codes), &geometry))
         return call->error;
-    tn_dtype dtype = tn_dtype_of(kernel.codes);
-    int64_t groups = call_count(call, "group", 1, 1), features = tn_dim(kernel.codes, 0);
+    int64_t groups = call_count(call, "group", 1, 1), features = tn_dim(given.codes, 0);
     int rank = geometry.count + 2;
-    x = recode(x, dtype);
     if (x.zero.bits) { /* the padding is the code for 0 */
         Axes low = onnx_after_channels(0, 0, axes_ints(&geometry.low));
         Axes high = onnx_after_channels(0, 0, axes_ints(&geometry.high));
         x.zero = tn_reshape(x.zero, TN_DIMS());
-        x.codes = tn_pad_general(x.codes, tn_convert(x.zero, dtype), axes_ints(&low), axes_ints(&high), TN_INTS());
+        x.codes = tn_pad_general(x.codes, tn_convert(x.zero, tn_dtype_of(x.codes)), axes_ints(&low), axes_ints(&high),
+                                 TN_INTS());
         geometry.low = geometry.high = axes_from(ints_zeros(geometry.count));
     }
-    tn_value sums = onnx_convolve(x.codes, kernel.codes, &geometry, groups, TN_I32);
-    tn_value filters = tn_flatten(kernel.codes, 1);
+    Codes kernel = as_signed(given);
+    tn_value sums = onnx_convolve(widened(x.codes), widened(kernel.codes), &geometry, groups);
+    tn_value filters = tn_flatten(given.codes, 1);
     if (!value_object(sums) || !value_object(filters)) return value_failed();
-    int64_t terms = tn_dim(filters, 1);
+    tn_value terms = op_integer(TN_I32, tn_dim(filters, 1));
     if (x.zero.bits) {
-        tn_value totals = multiply_codes(filters, tn_ones(dtype, TN_DIMS(terms, 1)));
+        tn_value totals = sum_codes(filters, -1);
+        if (given.zero.bits) totals = tn_sub(totals, tn_mul(onnx_along_axis(given.zero, 0, 2), terms));
         sums = tn_sub(sums, tn_mul(x.zero, onnx_along_axis(totals, 1, rank)));
     }
-    if (!kernel.zero.bits) return sums;
+    if (is_zero(kernel.zero)) return sums;
     Axes ones = axes_from(tn_dims_of(kernel.codes));
     ones.at[0] = groups;
-    tn_value windows = onnx_convolve(x.codes, tn_ones(dtype, axes_ints(&ones)), &geometry, groups, TN_I32);
-    if (x.zero.bits) windows = tn_sub(windows, tn_mul(x.zero, op_integer(TN_I32, terms)));
+    tn_value windows = onnx_convolve(widened(x.codes), widened(tn_ones(TN_I8, axes_ints(&ones))), &geometry, groups);
     return tn_sub(sums, tn_mul(onnx_along_axis(kernel.zero, 1, rank), tn_repeat(windows, features / groups, 1)));
 }
 
@@ -187,4 +231,55 @@ RULE(QLinearConv) {
     tn_value sums = integer_convolution(call, codes_of(call, 0, 2), codes_of(call, 3, 5));
     if (call_has(call, 8)) sums = tn_add(sums, onnx_along_axis(call->inputs[8], 1, rank));
     return requantise(call, sums, scalar_if_single(call->inputs[1]), onnx_along_axis(call->inputs[4], 1, rank));
+}
+
+/* What DequantizeLinear made an input from, if that is 8-bit codes with one scale, or one for each step of `axis`. */
+static bool find_codes(const Call *call, int input, int axis, Codes *codes, tn_value *scale) {
+    const OnnxNode *node = call->node->dequantisers[input];
+    tn_value inputs[3];
+    if (!node || node->inputs.count > COUNT_OF(inputs)) return false;
+    /* It has been evaluated, so its attributes are sound. */
+    Call maker = {call->frame, node, call->opset, node->inputs.count, inputs};
+    call_fetch_inputs(&maker);
+    tn_dtype dtype = tn_dtype_of(inputs[0]);
+    bool has_one_scale = tn_size(inputs[1]) == 1 && (!call_has(&maker, 2) || tn_size(inputs[2]) == 1);
+    bool has_vectors = tn_rank(inputs[1]) == 1 && (!call_has(&maker, 2) || tn_rank(inputs[2]) == 1);
+    if ((dtype != TN_I8 && dtype != TN_U8) ||
+        !(has_one_scale || (has_vectors && tn_size(inputs[1]) > 1 && !call_count(&maker, "block_size", 0, 0) &&
+                            call_axis(&maker, 1) == axis)))
+        return false;
+    *codes = codes_of(&maker, 0, 2);
+    *scale = tn_convert(scalar_if_single(inputs[1]), TN_F32);
+    return true;
+}
+
+/* Longer sums could overflow an i32. */
+static bool find_operands(const Call *call, int feature_axis, Codes codes[2], tn_value *scale) {
+    enum { MAX_TERMS = INT32_MAX / (255 * 255), NO_AXIS = -1 };
+    tn_value left_scale, right = call->inputs[1];
+    if (!find_codes(call, 0, NO_AXIS, &codes[0], &left_scale) || !find_codes(call, 1, feature_axis, &codes[1], scale) ||
+        tn_size(right) / max_of(tn_dim(right, feature_axis), 1) > MAX_TERMS)
+        return false;
+    *scale = tn_mul(*scale, left_scale);
+    return true;
+}
+
+static tn_value rescale(const Call *call, tn_value sums, tn_value scale) {
+    return tn_convert(tn_mul(tn_convert(sums, TN_F32), scale), tn_dtype_of(call->inputs[0]));
+}
+
+tn_value onnx_multiply_codes(Call *call, bool is_right_transposed) {
+    Codes codes[2];
+    tn_value scale;
+    if (tn_rank(call->inputs[1]) != 2 || !find_operands(call, !is_right_transposed, codes, &scale))
+        return (tn_value){0};
+    return rescale(call, integer_matmul(codes[0], codes[1], is_right_transposed), scale);
+}
+
+tn_value onnx_convolve_codes(Call *call) {
+    Codes codes[2];
+    tn_value scale;
+    if (!find_operands(call, 0, codes, &scale)) return (tn_value){0};
+    return rescale(call, integer_convolution(call, codes[0], codes[1]),
+                   onnx_along_axis(scale, 1, tn_rank(call->inputs[0])));
 }

@@ -116,10 +116,14 @@ static Box read_box(const Tensor *boxes, int64_t row, bool is_centred) {
 
 static float area_of(const Box *box) { return (box->high[0] - box->low[0]) * (box->high[1] - box->low[1]); }
 
+/* Most pairs are far apart. They are told without a branch for each side, which would be hard to predict. */
 static bool overlap_past(const Box *a, const Box *b, float most) {
+    if (!((a->low[0] < b->high[0]) & (b->low[0] < a->high[0]) & (a->low[1] < b->high[1]) & (b->low[1] < a->high[1])))
+        return false;
     float shared = 1;
     for (int axis = 0; axis < 2; axis++)
-        shared *= fmaxf(fminf(a->high[axis], b->high[axis]) - fmaxf(a->low[axis], b->low[axis]), 0);
+        shared *=
+            (a->high[axis] < b->high[axis] ? a : b)->high[axis] - (a->low[axis] > b->low[axis] ? a : b)->low[axis];
     return shared > 0 && shared / (area_of(a) + area_of(b) - shared) > most;
 }
 

@@ -43,10 +43,12 @@ RULE(DFT) {
     return to_parts(tn_move_axis(inverts ? tn_ifft(x, 1) : transform(x, is_one_sided), -1, axis));
 }
 
-/* Some exporters leave out a real signal's last axis. */
+/* Some exporters leave out a real signal's last axis. It is computed in f64 because vocoders take a phase as the arc
+ * tangent of one part over the other, and in f32 both parts of a quiet bin can cancel to 0. */
 RULE(STFT) {
     if (!call_check_rank(call, 0, 2, 3)) return call->error;
-    tn_value x = tn_rank(call->inputs[0]) == 3 ? from_parts(call->inputs[0]) : call->inputs[0];
+    tn_value x = tn_convert(call->inputs[0], TN_F64);
+    if (tn_rank(x) == 3) x = from_parts(x);
     int64_t size = tn_dim(call->inputs[0], 1), step = read_length(call, 1, 1);
     int64_t length = read_length(call, 3, call_has(call, 2) ? tn_size(call->inputs[2]) : size);
     int64_t dims[2] = {size < length ? 0 : (size - length) / step + 1, length};

@@ -72,10 +72,9 @@ tn_value onnx_window_coordinates(const Geometry *geometry, int axis) {
                   steps_along(geometry->sizes.at[axis], geometry->dilations.at[axis], axis, 2 * count));
 }
 
-tn_value onnx_convolve(tn_value x, tn_value kernel, const Geometry *geometry, int64_t groups, tn_dtype dtype) {
+tn_value onnx_convolve(tn_value x, tn_value kernel, const Geometry *geometry, int64_t groups) {
     return tn_convolution(x, kernel,
                           TN_OPTIONS(tn_convolution_options, .strides = axes_ints(&geometry->strides),
                                      .low = axes_ints(&geometry->low), .high = axes_ints(&geometry->high),
-                                     .kernel_dilation = axes_ints(&geometry->dilations), .feature_groups = groups,
-                                     .dtype = dtype));
+                                     .kernel_dilation = axes_ints(&geometry->dilations), .feature_groups = groups));
 }

@@ -26,6 +26,6 @@ Axes onnx_after_channels(int64_t batch, int64_t channels, tn_ints spatial);
 /* Where element k of the window lies in position p, along one axis of the unpadded input: an i64 tensor with the
  * window's axes and then the positions', of which all but two have size 1. */
 tn_value onnx_window_coordinates(const Geometry *geometry, int axis);
-tn_value onnx_convolve(tn_value x, tn_value kernel, const Geometry *geometry, int64_t groups, tn_dtype dtype);
+tn_value onnx_convolve(tn_value x, tn_value kernel, const Geometry *geometry, int64_t groups);
 
 #endif

@@ -1,0 +1,25 @@
+# cmake -DNM=... -DOBJCOPY=... -DCORE=core.o -DPART=part.o -P share_symbols.cmake
+# Makes the internal names of two merged objects local, except those that PART needs from CORE, which get a prefix that
+# cannot clash with a user's.
+function(list_symbols variable)
+  execute_process(COMMAND ${NM} --portability ${ARGN} OUTPUT_VARIABLE lines COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX REPLACE " [^\n]*\n" ";" names "${lines}")
+  set(${variable} ${names} PARENT_SCOPE)
+endfunction()
+list_symbols(needed --undefined-only ${PART})
+list_symbols(defined --defined-only --extern-only ${CORE})
+list(FILTER needed EXCLUDE REGEX "^tn_")
+
+set(renamed "")
+set(shared "")
+foreach(name ${needed})
+  list(FIND defined ${name} position)
+  if(position GREATER_EQUAL 0)
+    list(APPEND renamed --redefine-sym ${name}=tn_internal_${name})
+    list(APPEND shared --globalize-symbol tn_internal_${name})
+  endif()
+endforeach()
+foreach(object ${CORE} ${PART})
+  execute_process(COMMAND ${OBJCOPY} ${renamed} --localize-hidden ${object} COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+execute_process(COMMAND ${OBJCOPY} ${shared} ${CORE} COMMAND_ERROR_IS_FATAL ANY)
