@@ -1,4 +1,4 @@
-/* Chats with a Llama model, or continues a text. Both are a loop around one compiled step. */
+/* Chats with a Llama model, or continues a text. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -185,6 +185,7 @@ static tn_status execute(Run *run) {
     if (settings->tokenize) return print_ids(prompt);
     tn_value params = read_params(&run->source, settings->bits);
     if ((status = tn_check(params)) != TN_OK) return status;
+    run->source.config.exact = settings->exact;
     session_start(&run->session, &run->source.config, &settings->options.sampling, params);
     if (settings->stage) return explain(run, prompt);
     if (settings->json) return measure(run, prompt);

@@ -11,9 +11,10 @@ static const char usage[] =
     "  --tokens 1,2,3   continues these token ids\n"
     "  --generate N     the most tokens in a reply (512)\n" SAMPLING_USAGE "  --seed N         for sampling (0)\n"
     "  --bits N         quantises plain weights to 8 or 4 bits as they load\n"
+    "  --exact          multiplies a prompt by quantised weights in floats, not in fixed point\n"
     "  --json           warms up, generates all N tokens, and prints their ids and the times\n"
     "  --tokenize       only prints the prompt's ids\n"
-    "  --explain STAGE  only prints a stage of compiling the prompt's step, such as kernels\n";
+    "  --explain STAGE  only prints a stage of compiling a layer for the prompt, such as kernels\n";
 
 bool settings_have_prompt(const Settings *settings) {
     return settings->options.prompt || settings->options.text_file || settings->ids;
@@ -36,6 +37,7 @@ Settings settings_parse(int count, char **arguments) {
                                           {"tokens", required_argument, NULL, 'i'},
                                           {"generate", required_argument, NULL, 'n'},
                                           {"bits", required_argument, NULL, 'b'},
+                                          {"exact", no_argument, NULL, 'a'},
                                           {"json", no_argument, NULL, 'j'},
                                           {"tokenize", no_argument, NULL, 'z'},
                                           {"explain", required_argument, NULL, 'x'},
@@ -48,6 +50,7 @@ Settings settings_parse(int count, char **arguments) {
         case 'i': settings.ids = optarg; break;
         case 'n': settings.generate = parse_count(optarg, 1); break;
         case 'b': settings.bits = (int)parse_count(optarg, 1); break;
+        case 'a': settings.exact = true; break;
         case 'j': settings.json = true; break;
         case 'z': settings.tokenize = true; break;
         case 'x': settings.stage = optarg; break;

@@ -9,7 +9,7 @@ typedef struct {
     const char *model, *system, *ids, *stage;
     int64_t generate;
     int bits;
-    bool raw, json, tokenize;
+    bool exact, raw, json, tokenize;
 } Settings;
 
 /* Exits after --help, and with code 2 after a mistake. */

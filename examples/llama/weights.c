@@ -52,15 +52,40 @@ static tn_value read_matrix(Reader *reader, const char *gguf_name, const char *f
     return tn_close_with(scope, matrix);
 }
 
+static bool have_one_type(tn_value first, tn_value second) {
+    first = tn_leaves(first), second = tn_leaves(second);
+    bool same = tn_length(first) == tn_length(second);
+    for (int i = 0; same && i < tn_length(first); i++) {
+        tn_value a = tn_at(first, i), b = tn_at(second, i);
+        same = tn_dtype_of(a) == tn_dtype_of(b) && tn_rank(a) == tn_rank(b);
+        for (int axis = 1; same && axis < tn_rank(a); axis++) same = tn_dim(a, axis) == tn_dim(b, axis);
+    }
+    return same;
+}
+
+static tn_value join_rows(const tn_value *members, void *count) {
+    return tn_concatenate(tn_list(*(int *)count, members), 0);
+}
+
+/* One large product keeps the threads busier than three small ones. */
+static tn_value read_query_key_value(Reader *reader) {
+    const Config *config = &reader->source->config;
+    int64_t keys = config->key_heads * config->depth;
+    tn_value parts[] = {read_matrix(reader, "attn_q", "self_attn.q_proj", config->heads * config->depth, config->width),
+                        read_matrix(reader, "attn_k", "self_attn.k_proj", keys, config->width),
+                        read_matrix(reader, "attn_v", "self_attn.v_proj", keys, config->width)};
+    int alike = 1;
+    while (alike < 3 && have_one_type(parts[0], parts[alike])) alike++;
+    parts[alike - 1] = tn_map_leaves(alike, parts, join_rows, &alike);
+    return tn_list(4 - alike, parts + alike - 1);
+}
+
 static tn_value read_layer(Reader *reader) {
     const Config *config = &reader->source->config;
-    int64_t width = config->width, inner = config->inner_width;
-    int64_t queries = config->heads * config->depth, keys = config->key_heads * config->depth;
+    int64_t width = config->width, inner = config->inner_width, queries = config->heads * config->depth;
     tn_scope scope = tn_open();
     tn_value layer = TN_GROUP({"attention_norm", read_norm(reader, "attn_norm", "input_layernorm")},
-                              {"query", read_matrix(reader, "attn_q", "self_attn.q_proj", queries, width)},
-                              {"key", read_matrix(reader, "attn_k", "self_attn.k_proj", keys, width)},
-                              {"value", read_matrix(reader, "attn_v", "self_attn.v_proj", keys, width)},
+                              {"query_key_value", read_query_key_value(reader)},
                               {"output", read_matrix(reader, "attn_output", "self_attn.o_proj", width, queries)},
                               {"feed_forward_norm", read_norm(reader, "ffn_norm", "post_attention_layernorm")},
                               {"gate", read_matrix(reader, "ffn_gate", "mlp.gate_proj", inner, width)},
@@ -89,6 +114,7 @@ tn_value read_params(const Source *source, int bits) {
     if (tn_has(source->contents, full_name(&reader, "output", "lm_head")) ||
         json_is_false(json_object_get(source->settings, "tie_word_embeddings")))
         params = tn_set(params, "output", read_matrix(&reader, "output", "lm_head", config->vocabulary, config->width));
+    else params = tn_set(params, "output", tn_get(params, "embedding"));
     tn_value layers = TN_LIST();
     for (reader.layer = 0; reader.layer < config->layers && tn_check(TN_LIST(params, layers)) == TN_OK; reader.layer++)
         layers = tn_append(layers, read_layer(&reader));

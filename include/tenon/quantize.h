@@ -24,4 +24,15 @@ TN_API tn_value tn_dequantize(tn_value weights, tn_dtype dtype);
  * in at least f32, and has the type of x. Compiled, it widens the weights as it reads them. */
 TN_API tn_value tn_quantized_matmul(tn_value x, tn_value weights);
 
+/* Set `size` to sizeof(tn_quantized_matmul_options). */
+typedef struct tn_quantized_matmul_options {
+    size_t size;
+    /* Rounds both operands to 16-bit integers, in steps of 1/32767 of a row's length, and sums their products exactly.
+     * That is faster for many rows of x. Derivatives are those of the product without it. */
+    bool fixed_point;
+} tn_quantized_matmul_options;
+
+/* tn_quantized_matmul, with options. */
+TN_API tn_value tn_quantized_matmul_with(tn_value x, tn_value weights, const tn_quantized_matmul_options *options);
+
 #endif

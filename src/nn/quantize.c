@@ -3,8 +3,10 @@
  *     scales * subscales * (codes | high << 4) + offsets * suboffsets
  *
  * It is elementwise but for reshapes and one concatenation, so a compiled product evaluates it as it loads. */
+#include <math.h>
 #include <tenon/linalg.h>
 #include <tenon/quantize.h>
+#include <tenon/transform.h>
 
 #include "array/compose.h"
 
@@ -115,13 +117,18 @@ static tn_value factors(tn_value weights, const char *name, const char *finer_na
                                        : coarse;
 }
 
+/* How many bits the words hold for each weight, if that is 1 or 2; else 0. */
+static int count_high_bits(tn_value words, int64_t columns) {
+    int64_t bits = tn_dim(words, -2) * tn_dim(words, -1) * dtypes[tn_dtype_of(words)].bits;
+    return bits == columns ? 1 : bits == 2 * columns ? 2 : 0;
+}
+
 /* In words [..., runs, span], field j of word i belongs to weight j * span + i of its run. */
 static tn_value high_bits(tn_value words, int64_t columns, int *bits) {
     if (!value_peek(words)) return words;
     tn_dtype dtype = tn_dtype_of(words);
-    int64_t width = dtypes[dtype].bits, count = tn_dim(words, -2) * tn_dim(words, -1);
-    *bits = count * width == columns ? 1 : 2;
-    if (count * width != *bits * columns)
+    int64_t width = dtypes[dtype].bits;
+    if (!(*bits = count_high_bits(words, columns)))
         return argument_error("%s does not hold one or two high bits for each weight", SHAPE_TEXT(shape_of(words)));
     tn_value shifts = tn_expand_dims(tn_arange(dtype, 0, width, *bits), -1);
     tn_value fields = tn_and(tn_shift_right_logical(tn_expand_dims(words, -2), shifts), tn_int((1 << *bits) - 1));
@@ -156,19 +163,101 @@ tn_value tn_dequantize(tn_value weights, tn_dtype dtype) {
     return value_object(weights) ? COMPOSE(dequantize(weights, dtype)) : value_failed();
 }
 
-static tn_value quantized_matmul(tn_value x, tn_value weights) {
-    const Shape *shape = shape_of(x);
-    if (!class_check("the input", shape, CLASS_FLOAT, "floats")) return value_failed();
-    tn_dtype wide = working_dtype(shape->dtype);
-    weights = dequantize(weights, wide);
+/* ---- Products ---- */
+
+static tn_value contract_rows(tn_value x, tn_value weights) {
+    return tn_dot_general(x, weights, TN_OPTIONS(tn_dot_options, TN_AXES(-1), TN_AXES(1)));
+}
+
+/* From (x, weights). */
+static tn_value float_product(tn_value args, void *data) {
+    (void)data;
+    tn_value x = tn_at(args, 0), weights = tn_at(args, 1);
+    if (!value_object(x) || !value_object(weights)) return value_failed();
+    weights = dequantize(weights, tn_dtype_of(x));
     if (!value_peek(weights)) return weights;
-    if (!shape->rank || tn_rank(weights) != 2 || tn_dim(weights, 1) != tn_dim(x, -1))
-        return argument_error("expected [..., inputs] and [outputs, inputs], but got %s and %s", SHAPE_TEXT(shape),
-                              INTS_TEXT(tn_dims_of(weights)));
-    tn_dot_options last_axes = {sizeof last_axes, TN_AXES(-1), TN_AXES(1)};
-    return op_convert(tn_dot_general(op_convert(x, wide), weights, &last_axes), shape->dtype);
+    if (!tn_rank(x) || tn_rank(weights) != 2 || tn_dim(weights, 1) != tn_dim(x, -1))
+        return argument_error("expected [..., inputs] and [outputs, inputs], but got %s and %s",
+                              SHAPE_TEXT(shape_of(x)), INTS_TEXT(tn_dims_of(weights)));
+    return contract_rows(x, weights);
+}
+
+static tn_value row_lengths(tn_value x) { return tn_norm_with(x, TN_AXES(-1), TN_KEEP_DIMS); }
+
+/* The lengths that the rows would have if each factor, times `level`, stood for every weight of its block. */
+static tn_value lengths_at_level(tn_value factors, double level, int64_t columns) {
+    return tn_mul(row_lengths(factors),
+                  tn_scalar(level * sqrt((double)columns / (double)max_of(tn_dim(factors, -1), 1))));
+}
+
+/* No row of the weights is longer than this, which takes no look at the codes. */
+static tn_value length_bounds(tn_value weights, int64_t columns, tn_dtype dtype) {
+    if (tn_kind_of(weights) == TN_KIND_TENSOR) return row_lengths(op_convert(weights, dtype));
+    tn_value codes = tn_get(weights, "codes"), high = tn_has(weights, "high") ? tn_get(weights, "high") : codes;
+    if (!value_object(codes) || !value_object(high)) return value_failed();
+    int bits =
+        tn_dtype_of(codes) == TN_I8 ? 8 : NIBBLE_BITS + (high.bits == codes.bits ? 0 : count_high_bits(high, columns));
+    bool has_offsets = tn_has(weights, "offsets");
+    tn_value bounds =
+        lengths_at_level(factors(weights, "scales", "subscales", dtype), 1 << (bits - !has_offsets), columns);
+    return has_offsets ? tn_add(bounds, lengths_at_level(factors(weights, "offsets", "suboffsets", dtype), 1, columns))
+                       : bounds;
+}
+
+static tn_value scale_rows(tn_value weights, tn_value by) {
+    if (tn_kind_of(weights) == TN_KIND_TENSOR) return tn_mul(weights, by);
+    if (tn_has(weights, "offsets")) weights = tn_set(weights, "offsets", tn_mul(tn_get(weights, "offsets"), by));
+    return tn_set(weights, "scales", tn_mul(tn_get(weights, "scales"), by));
+}
+
+/* Adding 1.5 * 2^23 leaves the nearest integer in the low bits of an f32, which is cheaper than a saturating
+ * conversion. */
+static tn_value to_integers(tn_value x) {
+    tn_value bits = op_bitcast(tn_add(op_convert(x, TN_F32), tn_scalar(0x1.8p23)), TN_I32);
+    return op_convert(op_convert(bits, TN_I16), TN_I32);
+}
+
+/* With every row scaled to a length of at most 2^15, each element fits 16 bits, and by the Cauchy-Schwarz inequality
+ * each sum of products fits 32. */
+static tn_value fixed_point_product(tn_value args, void *data) {
+    tn_value x = tn_at(args, 0), weights = tn_at(args, 1), like = tn_eval_shape(tn_fn(float_product, data), args);
+    if (!value_object(like) || !value_object(x) || !value_object(weights)) return value_failed();
+    tn_dtype dtype = tn_dtype_of(x);
+    tn_value x_steps = tn_div(row_lengths(x), tn_int(INT16_MAX));
+    tn_value steps = tn_div(length_bounds(weights, tn_dim(x, -1), dtype), tn_int(INT16_MAX));
+    weights = scale_rows(weights, inverse_or_zero(steps));
+    if (!value_peek(weights)) return weights;
+    tn_value sums =
+        contract_rows(to_integers(tn_mul(x, inverse_or_zero(x_steps))), to_integers(dequantize(weights, dtype)));
+    return tn_mul(tn_mul(op_convert(sums, dtype), tn_flatten(steps, 0)), x_steps);
+}
+
+static tn_value differentiate_in_floats(tn_value args_and_tangents, void *data);
+
+static tn_value fixed_point_with_rule(tn_value args) {
+    return tn_call(tn_custom_jvp(tn_fn(fixed_point_product, NULL), tn_fn(differentiate_in_floats, NULL)), args);
+}
+
+static tn_value differentiate_in_floats(tn_value args_and_tangents, void *data) {
+    tn_value args = tn_at(args_and_tangents, 0);
+    return tn_set_at(tn_jvp(tn_fn(float_product, data), args, tn_at(args_and_tangents, 1)), 0,
+                     fixed_point_with_rule(args));
+}
+
+static tn_value quantized_matmul(tn_value x, tn_value weights, const tn_quantized_matmul_options *given) {
+    const Shape *shape = shape_of(x);
+    tn_quantized_matmul_options options;
+    if (!options_read("options", &options, sizeof options, given) ||
+        !class_check("the input", shape, CLASS_FLOAT, "floats"))
+        return value_failed();
+    tn_value args = TN_LIST(op_convert(x, working_dtype(shape->dtype)), weights);
+    return op_convert(options.fixed_point ? fixed_point_with_rule(args) : float_product(args, NULL), shape->dtype);
 }
 
 tn_value tn_quantized_matmul(tn_value x, tn_value weights) {
-    return value_object(weights) ? COMPOSE(quantized_matmul(x, weights), &x) : value_failed();
+    return value_object(weights) ? COMPOSE(quantized_matmul(x, weights, NULL), &x) : value_failed();
+}
+
+tn_value tn_quantized_matmul_with(tn_value x, tn_value weights, const tn_quantized_matmul_options *options) {
+    return value_object(weights) ? COMPOSE(quantized_matmul(x, weights, options), &x) : value_failed();
 }

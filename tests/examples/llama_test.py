@@ -99,11 +99,12 @@ def gguf_row(row, kind):
         return struct.pack(f"<{len(row)}{'fe'[kind]}", *row)
     codes = [round(x / STEP) for x in row]
     if kind == Q8_0:
-        return struct.pack("<e32b", STEP, *codes)
+        return struct.pack("<e32b", STEP / 16, *(16 * code for code in codes))
     return struct.pack("<e16B", STEP, *(a + 8 | (b + 8) << 4 for a, b in zip(codes[:16], codes[16:], strict=True)))
 
 
-def gguf(kind=F32, metadata=METADATA, more=()):
+def gguf(kind=F32, metadata=METADATA, more=(), odd=None):
+    """The matrices are of that kind, but for the `odd` ones, which are Q8_0."""
     tensors = {f"{TENSORS[name.removesuffix('.weight')][0]}.weight": rows for name, rows in WEIGHTS.items()} | dict(
         more
     )
@@ -115,8 +116,9 @@ def gguf(kind=F32, metadata=METADATA, more=()):
         if "attn_q" in name or "attn_k" in name:  # the halves of a head are interleaved
             order = [i - i % DEPTH + i % DEPTH // 2 + i % 2 * DEPTH // 2 for i in order]
         if isinstance(rows[0], list):
-            header += gguf_value(name)[1] + struct.pack("<IQQIQ", 2, len(rows[0]), len(rows), kind, len(data))
-            data += b"".join(gguf_row(rows[i], kind) for i in order)
+            own = Q8_0 if odd and odd in name else kind
+            header += gguf_value(name)[1] + struct.pack("<IQQIQ", 2, len(rows[0]), len(rows), own, len(data))
+            data += b"".join(gguf_row(rows[i], own) for i in order)
         else:
             header += gguf_value(name)[1] + struct.pack("<IQIQ", 1, len(rows), F32, len(data))
             data += gguf_row(rows, F32)
@@ -142,6 +144,10 @@ def rotate(head, angles):
     return [z.real for z in turned] + [z.imag for z in turned]
 
 
+def as_f16(head):
+    return struct.unpack(f"{DEPTH}e", struct.pack(f"{DEPTH}e", *head))
+
+
 def attend(query, keys, values):
     scores = [math.exp(dot(query, key) / DEPTH**0.5) for key in keys]
     return [dot(scores, column) / sum(scores) for column in zip(*values, strict=True)]
@@ -158,8 +164,8 @@ def expected_logits(tokens, count, slowing=(1, 1, 1, 1), output="lm_head"):
             normed = rms_norm(name + "input_layernorm", x)
             queries, keys, values = (heads(linear(f"{name}self_attn.{part}_proj", normed)) for part in "qkv")
             for pair, key, value in zip(known, keys, values, strict=True):
-                pair[0].append(rotate(key, angles))
-                pair[1].append(value)
+                pair[0].append(as_f16(rotate(key, angles)))
+                pair[1].append(as_f16(value))
             mixed = [attend(rotate(q, angles), *known[i * KEY_HEADS // HEADS]) for i, q in enumerate(queries)]
             x = add(x, linear(name + "self_attn.o_proj", [value for head in mixed for value in head]))
             normed = rms_norm(name + "post_attention_layernorm", x)
@@ -216,12 +222,11 @@ class ExampleTest(unittest.TestCase):
         return report["tokens"]
 
     def assert_logits(self, model, length, count, *options, **variant):
-        """The cache holds f16, which moves logits of about 1 by up to 0.001."""
         prompt = random.Random(length).choices(range(len(TOKENS)), k=length)
         tokens = self.generate(model, prompt, count, "--logits", "l.npy", *options)
         expected = expected_logits(prompt + tokens[:-1], count, **variant)
         found = read_floats(self.folder / "l.npy", len(expected))
-        self.assertLess(max(abs(a - b) for a, b in zip(found, expected, strict=True)), 3e-3)
+        self.assertLess(max(abs(a - b) for a, b in zip(found, expected, strict=True)), 1e-3)
         rows = [found[first : first + len(TOKENS)] for first in range(0, len(found), len(TOKENS))]
         self.assertEqual(tokens, [row.index(max(row)) for row in rows])
 
@@ -230,6 +235,12 @@ class ExampleTest(unittest.TestCase):
         for kind in (F32, F16, Q8_0, Q4_0):
             self.write("m.gguf", gguf(kind))
             self.assert_logits("m.gguf", 5, 3)
+        self.assert_logits("m.gguf", 5, 3, "--exact")
+
+    def test_a_layer_may_mix_types(self):
+        for odd in ("attn_q", "attn_v"):
+            self.write("m.gguf", gguf(Q4_0, odd=odd))
+            self.assert_logits("m.gguf", 5, 2)
 
     def test_a_long_prompt_is_read_in_chunks(self):
         self.assert_logits("m.gguf", 275, 2)

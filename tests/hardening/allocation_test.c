@@ -111,6 +111,8 @@ static tn_value run_layers(const char *path) {
     tn_value weights = tn_checkpoint_read(tn_checkpoint_open(path, TN_FILE_BY_NAME), "weights.F32");
     tn_value query =
         tn_quantized_matmul(tn_tile(weights, TN_INTS(2, 1, 1)), tn_quantize(tn_index(weights, 0, 0), 4, 32));
+    query = tn_quantized_matmul_with(query, tn_quantize(tn_eye(TN_F32, 2, 2), 8, 2),
+                                     TN_OPTIONS(tn_quantized_matmul_options, .fixed_point = true));
     tn_value args = TN_LIST(query, tn_ones(TN_F16, TN_DIMS(2, 80, 2)));
     return TN_LIST(attend_through_cache(args, NULL), tn_eval_shape(FN(attend_through_cache), args));
 }

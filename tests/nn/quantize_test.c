@@ -60,6 +60,55 @@ TEST(products_are_differentiated_and_batched) {
     assert_function_in_every_mode(batched, TN_LIST(x, weights), tn_quantized_matmul(x, weights), 1e-5);
 }
 
+CALLBACK(multiply_in_fixed_point) {
+    return tn_quantized_matmul_with(ARG(0), ARG(1), TN_OPTIONS(tn_quantized_matmul_options, .fixed_point = true));
+}
+
+CALLBACK(total_in_fixed_point) { return tn_sum(multiply_in_fixed_point(args, NULL), TN_ALL_AXES); }
+
+/* The errors as shares of the product of the two rows' lengths. */
+static double worst_fixed_point_error(Mode mode, tn_value x, tn_value weights) {
+    tn_value wide = tn_convert(x, TN_F64), floats = tn_dequantize(weights, TN_F64);
+    tn_value found = tn_call(function_in_mode(FN(multiply_in_fixed_point), mode), TN_LIST(x, weights));
+    tn_value errors = tn_abs(tn_sub(found, tn_matmul(wide, tn_swap_axes(floats, 0, 1))));
+    return tn_item(
+        tn_reduce_max(tn_div(errors, tn_outer(tn_norm(wide, TN_AXES(1)), tn_norm(floats, TN_AXES(1)))), TN_ALL_AXES));
+}
+
+TEST(fixed_point_is_close_for_rows_of_any_size) {
+    tn_value floats = tn_mul(noise(1, TN_DIMS(131, 512)), tn_exp(tn_mul(noise(2, TN_DIMS(131, 1)), tn_int(2))));
+    tn_value x = tn_mul(noise(3, TN_DIMS(37, 512)), tn_exp(tn_mul(noise(4, TN_DIMS(37, 1)), tn_int(20))));
+    tn_value kinds = TN_LIST(tn_convert(floats, TN_BF16), tn_quantize(floats, 8, 32), tn_quantize(floats, 4, 32));
+    tn_checkpoint file = tn_checkpoint_open(TEST_SOURCE_DIR "/format/fixtures/types.gguf", TN_FILE_BY_NAME);
+    for (const char *const *name = (const char *[]){"Q5_0", "Q5_1", "Q4_K", "Q5_K", "Q6_K", NULL}; *name; name++)
+        kinds = tn_append(kinds, tn_checkpoint_read_quantized(file, *name));
+    for (int i = 0; i < tn_length(kinds); i++)
+        for (Mode mode = 0; mode < MODE_COUNT; mode++) {
+            tn_value part = tn_slice_axis(x, 0, tn_dim(tn_dequantize(tn_at(kinds, i), TN_F32), 1), 1, 1);
+            assert_true(worst_fixed_point_error(mode, part, tn_at(kinds, i)) < 2e-4);
+        }
+}
+
+/* Equal weights make the largest sum there can be, and a lone one the largest element. */
+TEST(fixed_point_does_not_overflow) {
+    tn_value rows = tn_stack(TN_LIST(tn_ones(TN_F32, TN_DIMS(4096)), tn_one_hot(TN_F32, tn_int(5), 4096)), 0);
+    rows = tn_concatenate(TN_LIST(rows, tn_neg(rows), tn_zeros(TN_F32, TN_DIMS(1, 4096))), 0);
+    tn_value exact = tn_matmul(rows, tn_swap_axes(rows, 0, 1));
+    assert_in_every_mode(multiply_in_fixed_point, NULL, TN_LIST(rows, rows), exact, 2e-3);
+    assert_in_every_mode(multiply_in_fixed_point, NULL, TN_LIST(rows, tn_quantize(rows, 4, 32)), exact, 2e-3);
+}
+
+TEST(fixed_point_keeps_failures_and_derivatives) {
+    tn_value weights = tn_quantize(F32S(TN_DIMS(2, 2), 1, 2, NAN, 1), 8, 2);
+    tn_value x = F32S(TN_DIMS(3, 2), 1, 1, NAN, 1, INFINITY, 1);
+    assert_value(tn_is_finite(multiply_in_fixed_point(TN_LIST(x, weights), NULL)),
+                 BOOLS(TN_DIMS(3, 2), 1, 0, 0, 0, 0, 0), 0);
+    tn_value args = TN_LIST(noise(2, TN_DIMS(64)), tn_quantize(noise(1, TN_DIMS(7, 64)), 4, 32));
+    assert_function_in_every_mode(tn_grad(FN(total_in_fixed_point)), args,
+                                  tn_sum(tn_dequantize(ARG(1), TN_F32), TN_AXES(0)), 1e-5);
+    assert_refused(multiply_in_fixed_point(TN_LIST(x, ARG(1)), NULL), "f32[3, 2] and [7, 64]");
+}
+
 TEST(mistakes_are_named) {
     tn_value floats = noise(1, TN_DIMS(2, 12)), weights = tn_quantize(floats, 4, 4);
     assert_refused(tn_quantize(floats, 3, 4), "bits must be 8 or 4");
@@ -85,6 +134,9 @@ int main(void) {
         cmocka_unit_test(a_block_that_cannot_be_held_is_not_finite),
         cmocka_unit_test(products_are_those_of_the_rounded_weights),
         cmocka_unit_test(products_are_differentiated_and_batched),
+        cmocka_unit_test(fixed_point_is_close_for_rows_of_any_size),
+        cmocka_unit_test(fixed_point_does_not_overflow),
+        cmocka_unit_test(fixed_point_keeps_failures_and_derivatives),
         cmocka_unit_test(mistakes_are_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -153,6 +153,8 @@ int select_vector(Selector *selector, const Inst *inst) {
     case VIR_SELECT: return select_blend(selector, inst);
     case VIR_MUL_HALVES: return add(selector, inst, X86_VPMULUDQ, a, last, NO_VALUE, 0);
     case VIR_DOT_PAIRS:
+        if (cpu_has_byte_dots())
+            return add(selector, inst, X86_VPDPWSSD, last, a, value_of(selector, inst->args[1]), 0);
         a = add(selector, inst, X86_VPMADDWD, a, value_of(selector, inst->args[1]), NO_VALUE, 0);
         return add(selector, inst, X86_VPADDD, last, a, NO_VALUE, 0);
     case VIR_DOT_QUADS: return add(selector, inst, X86_VPDPBUSD, last, a, value_of(selector, inst->args[1]), 0);

@@ -249,7 +249,8 @@ static bool widens_integers(const Node *node) {
 static void store_narrow_factor(Analysis *analysis, const Node *conversion) {
     const Var *var = behind_views(analysis, conversion->operands[0]);
     Cost cost = analysis->costs[var->id];
-    if (cost.work > MAX_WIDENING_WORK / 4 || cost.bytes > (float)dtypes[var->shape.dtype].bytes) store(analysis, var);
+    bool is_cheap = cost.work <= MAX_WIDENING_WORK / 4 && cost.bytes <= (float)dtypes[var->shape.dtype].bytes;
+    if (!is_cheap && !is_widened(var, cost)) store(analysis, var);
     analysis->costs[conversion->operands[0]->id] = analysis->costs[var->id];
 }
 
