@@ -68,6 +68,7 @@ static const Template templates[VIR_OPCODE_COUNT] = {
     [VIR_INSERT] = {"$0; $v[$n] = $1"},
     [VIR_HALF] = {"TNK_HALF($T, $n, $0, $p)"},
     [VIR_JOIN] = {"TNK_JOIN($T, $B, $0, $1, $p)"},
+    [VIR_LOOKUP] = {"TNK_X86_BINARY($T, \"permps\", $1, $0)"},
     [VIR_SHUFFLE] = {"TNK_SHUFFLE($U, $0, $1, $p)"},
     [VIR_PHI] = {"$0"},
 };

@@ -134,6 +134,11 @@ static Inst *fold_lanes(const Request *request) {
     int half = a->type.lanes / 2;
     switch (request->opcode) {
     case VIR_SPLAT:
+        /* A 16-bit float is broadcast from memory and then widened, which spares it a trip through other registers. */
+        if (a->opcode == VIR_EXTRACT && a->args[0]->opcode == VIR_HALF_TO_FLOAT &&
+            a->args[0]->args[0]->opcode == VIR_SPLAT)
+            return vir_convert(VIR_HALF_TO_FLOAT, vir_splat(a->args[0]->args[0]->args[0], request->type.lanes),
+                               LANE_F32);
         return a->opcode == VIR_EXTRACT && a->args[0]->is_uniform && vir_same_type(a->args[0]->type, request->type)
                    ? a->args[0]
                    : NULL;
@@ -163,6 +168,42 @@ static Inst *fold_binary(Opcode opcode, Inst *a, Inst *b) {
     }
 }
 
+/* Four-bit codes. Whatever is computed from one and from values that all lanes share is computed for the 16 codes
+ * instead, and looked up: a block of weights then pays for its scale once. */
+
+enum { CODE_BITS = 4, CODES = 1 << CODE_BITS };
+
+static bool is_code(const Inst *value) {
+    if (value->opcode == VIR_SELECT) return is_code(value->args[1]) && is_code(value->args[2]);
+    if (value->count != 2 || !is_constant(value->args[1])) return false;
+    const Inst *a = value->args[0];
+    if (value->opcode == VIR_AND) return (uint64_t)value->args[1]->number < CODES;
+    return value->opcode == VIR_SHIFT_RIGHT_UNSIGNED && a->opcode == VIR_EXTEND_UNSIGNED &&
+           8 * lane_bytes(a->args[0]->type.lane) - value->args[1]->number <= CODE_BITS;
+}
+
+/* A value with the same four low bits. */
+static Inst *unmasked(Inst *code) {
+    if (code->opcode == VIR_SELECT) return vir_select(code->args[0], unmasked(code->args[1]), unmasked(code->args[2]));
+    return code->opcode == VIR_AND && code->args[1]->number == CODES - 1 ? code->args[0] : code;
+}
+
+static Inst *fold_lookup(const Request *request) {
+    Inst *a = request->args[0], *b = request->args[1];
+    Opcode opcode = request->opcode;
+    if (!vir_same_type(request->type, vir_type(LANE_F32, CODES)) || vir_isa(a) != ISA_AVX512) return NULL;
+    if (opcode == VIR_INT_TO_FLOAT && a->type.lane == LANE_I32 && is_code(a) && !a->is_uniform) {
+        Inst *table = vir_convert(opcode, vir_lane_numbers(a->function, a->type), LANE_F32);
+        return vir_binary(VIR_LOOKUP, table, unmasked(a));
+    }
+    if (opcode != VIR_ADD && opcode != VIR_SUB && opcode != VIR_MUL) return NULL;
+    if (a->opcode == VIR_LOOKUP && b->is_uniform)
+        return vir_binary(VIR_LOOKUP, vir_binary(opcode, a->args[0], b), a->args[1]);
+    if (b->opcode == VIR_LOOKUP && a->is_uniform)
+        return vir_binary(VIR_LOOKUP, vir_binary(opcode, a, b->args[0]), b->args[1]);
+    return NULL;
+}
+
 Inst *vir_fold(const Request *request) {
     Inst *a = request->args[0], *b = request->args[1];
     Opcode opcode = request->opcode;
@@ -170,6 +211,8 @@ Inst *vir_fold(const Request *request) {
     if (opcode == VIR_SELECT) return fold_select(a, b, request->args[2]);
     if (is_constant(a) && (b ? is_constant(b) && compute_binary(request, &bits) : compute_unary(request, &bits)))
         return vir_constant(a->function, request->type, bits);
+    Inst *lookup = fold_lookup(request);
+    if (lookup) return lookup;
     if (b) return fold_binary(opcode, a, b);
     bool undoes = a->count && vir_same_type(a->args[0]->type, request->type);
     switch (opcode) {

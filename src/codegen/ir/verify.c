@@ -59,6 +59,7 @@ static bool is_typed(const Inst *inst) {
     case VIR_SELECT:
         return vir_same_type(first, vir_integer_type(type)) && vir_same_type(inst->args[1]->type, type) &&
                vir_same_type(last, type);
+    case VIR_LOOKUP: return vir_same_type(first, type) && vir_same_type(last, vir_integer_type(type));
     case VIR_ANY: return is_scalar(inst, LANE_I32);
     case VIR_BITCAST: return vir_bytes(first) == vir_bytes(type) && (first.lanes == 1) == (type.lanes == 1);
     case VIR_SPLAT: return is_scalar(inst->args[0], type.lane);

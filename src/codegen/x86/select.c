@@ -101,6 +101,20 @@ static int select_prefetch(Selector *selector, const Inst *inst) {
     return NO_VALUE;
 }
 
+/* A narrow integer would reach a vector through a general register, so it is loaded again if nothing has changed. */
+static int select_splat(Selector *selector, const Inst *inst) {
+    const Inst *load = inst->args[0];
+    bool reloads = load->opcode == VIR_LOAD && vir_bytes(load->type) < 4;
+    for (int id = load->id; reloads && id < inst->id; id++)
+        reloads = !opcode_is(inst->function->insts[id]->opcode, VIR_EFFECT) ||
+                  inst->function->insts[id]->opcode == VIR_PREFETCH;
+    if (!reloads) return select_lanes(selector, inst);
+    MachineInst broadcast =
+        addressing(selector, load, (Form)(X86_VPBROADCASTB + vir_bytes(load->type) - 1), inst->type);
+    broadcast.uses[0] = ADDRESSED;
+    return select_add(selector, inst->type, broadcast);
+}
+
 static int select_pseudo(Selector *selector, const Inst *inst, int form) {
     MachineInst pseudo = {(uint16_t)form};
     if (form == PSEUDO_IF || form == PSEUDO_EXIT) {
@@ -134,8 +148,8 @@ static int select_inst(Selector *selector, const Inst *inst) {
     case VIR_IF: return select_pseudo(selector, inst, PSEUDO_IF);
     case VIR_MERGE: return select_pseudo(selector, inst, PSEUDO_MERGE);
     case VIR_END: return select_pseudo(selector, inst, PSEUDO_END);
+    case VIR_SPLAT: return select_splat(selector, inst);
     case VIR_BITCAST:
-    case VIR_SPLAT:
     case VIR_EXTRACT:
     case VIR_INSERT:
     case VIR_HALF:

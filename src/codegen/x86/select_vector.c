@@ -152,6 +152,7 @@ int select_vector(Selector *selector, const Inst *inst) {
     case VIR_COMPARE: return select_comparison(selector, inst);
     case VIR_SELECT: return select_blend(selector, inst);
     case VIR_MUL_HALVES: return add(selector, inst, X86_VPMULUDQ, a, last, NO_VALUE, 0);
+    case VIR_LOOKUP: return add(selector, inst, X86_VPERMPS, last, a, NO_VALUE, 0);
     case VIR_DOT_PAIRS:
         if (cpu_has_byte_dots())
             return add(selector, inst, X86_VPDPWSSD, last, a, value_of(selector, inst->args[1]), 0);

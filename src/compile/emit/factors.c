@@ -11,7 +11,7 @@ Emitter *tiler_define(Tiler *tiler, Direction direction, Side side, int first_le
     emitter->sides = side;
     for (int id = 0; id < tiler->nest->exprs.all.count; id++) {
         const Expr *expr = tiler->nest->exprs.all.at[id];
-        if (!(expr->sides & side)) continue;
+        if (!(expr->sides & side) || (tiler->still && !(expr->loops & ~tiler->still))) continue;
         int level = nest_level(tiler->nest, expr);
         if (level < first_level || level > last_level) continue;
         EACH_COPY (emitter, expr) {

@@ -38,7 +38,13 @@ static void add_dots(Tiler *tiler) {
     int depth = tiler->nest->depth, columns = tiler->aspects[ALONG_DOTS].nest.jams;
     int words = (int)tiler->step_terms / tiling->group;
     Elements b[DOT_COLUMNS], *sum = tiler->sums;
+    /* Steps that take different bits of the same bytes load them once. */
+    for (int loop = 0; loop < tiler->nest->loop_count; loop++) {
+        if (tiler->spelt_terms && tiler->last_dots[loop] == tiler->emitter.counters[loop]) tiler->still |= 1ULL << loop;
+        tiler->last_dots[loop] = tiler->emitter.counters[loop];
+    }
     Emitter *emitter = tiler_define(tiler, ALONG_DOTS, SIDE_B, depth, depth);
+    tiler->still = 0;
     for (; emitter->jam < columns; emitter->jam++) b[emitter->jam] = words_along_terms(tiler, tiling->b);
     for (int row = 0; row < tiler->height; row++) {
         tiler_take_row(tiler, tiler_number(tiler, row));

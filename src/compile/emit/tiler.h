@@ -35,6 +35,8 @@ typedef struct {
     Inst *tile, *first_row, *row, *vector;
     int height;
     int64_t step_terms, spelt_terms; /* in this step, and before it in the same turn of a loop */
+    Inst *last_dots[MAX_LOOPS];      /* the counters of the step before, by loop */
+    uint64_t still;                  /* loops whose counters are those of the values that are there already */
     Elements sums[MAX_TILE_SUMS];
     int sum_count;
     Inst *next_block, *next_lines; /* where the prefetches of the block start, and those of the tile */

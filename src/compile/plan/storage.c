@@ -2,21 +2,12 @@
 
 #include <math.h>
 
-#include "kernels/contract.h"
-
 enum {
     MAX_UNROLLED_TERMS = 16,
     MAX_UNROLLED_WORK = 256,
-    MIN_ROUTINE_PRODUCTS = 512,
-    MIN_ROUTINE_TERMS = 5,
-    /* Where the result and an operand share a contiguous axis, loops do better up to these sizes of one matrix, whose
-     * operands then fit the first cache, and they fuse. */
-    MAX_DENSE_LOOP_PRODUCTS = 48 * 48 * 48,
-    MAX_DENSE_MATRIX_VECTOR = 49152,
-    MAX_DENSE_LOOP_TERMS = 256,
-    /* The routine is slow on rows shorter than these, which do not fill its vectors. */
-    MIN_ROUTINE_ROW_BYTES = 64,
-    MIN_ROUTINE_DOT_TERMS = 64,
+    MIN_TILED_PRODUCTS = 1024,
+    MIN_TILED_TERMS = 5,
+    MIN_TILED_SIDE = 4,
     CHEAP_WORK = 3, /* computed again by each user */
     CHEAP_STREAMS = 2,
     SMALL_REPEAT = 4, /* a broadcast that may compute its operand this many times */
@@ -53,47 +44,18 @@ static int64_t term_count(const Node *node) {
     return domain_size(&domain, KINDS_REDUCED);
 }
 
-/* The size of the result's contiguous axis, if that is an operand's too and fills a vector; else 0. */
-static int64_t dense_columns(const Node *node, const Domain *domain) {
-    for (const DomainAxis *axis = domain->at; axis < domain->at + domain->count; axis++)
-        if (axis->c == 1 && axis->size >= 8 && axis->a + axis->b == 1)
-            return var_made_by(node->operands[axis->b], PRIM_TRANSPOSE) ? 0 : axis->size;
-    return 0;
-}
-
-static bool is_read_along_terms(const Node *node, const Domain *domain) {
-    const DomainAxis *last = &domain->at[max_of(domain->count - 1, 0)];
-    return domain->count && last->a == 1 && last->b == 1 && !var_made_by(node->operands[0], PRIM_TRANSPOSE) &&
-           !var_made_by(node->operands[1], PRIM_TRANSPOSE);
-}
-
-/* The routine wants a matrix on at least one side; depthwise and tiny products do better as loops. */
+/* Tiles want a matrix on at least one side. Depthwise and tiny products do better as plain loops, whose lanes may take
+ * different members of the batch. */
 static bool suits_tiles(const Node *node) {
-    tn_dtype dtype = node->results->shape.dtype;
-    if (dtypes[dtype].bytes < 4) return false;
+    if (dtypes[node->results->shape.dtype].bytes < 4) return false;
     Domain domain;
     domain_of_reduction(&domain, node);
-    int64_t sizes[TNK_AXIS_KINDS] = {1, 1, 1, 1};
-    for (int i = 0; i < domain.count; i++) {
-        const DomainAxis *axis = &domain.at[i];
-        int kind = axis->kind == AXIS_REDUCED ? TNK_K : !axis->b ? TNK_M : !axis->a ? TNK_N : TNK_BATCH;
-        sizes[kind] *= axis->size;
-    }
-    double products = (double)sizes[TNK_M] * (double)sizes[TNK_N] * (double)sizes[TNK_K];
-
-    bool has_vector = min_of(sizes[TNK_M], sizes[TNK_N]) == 1;
-    bool is_small = products <= (has_vector ? MAX_DENSE_MATRIX_VECTOR : MAX_DENSE_LOOP_PRODUCTS);
-    /* A filter with one or two output channels has no rows of weights to share the packing of its input. */
-    bool is_filter = node->op.prim == PRIM_CONVOLUTION && min_of(sizes[TNK_M], sizes[TNK_N]) <= 2;
-    int64_t row_bytes = dense_columns(node, &domain) * dtypes[dtype].bytes;
-    if ((is_filter || is_small) && row_bytes &&
-        sizes[TNK_K] <= (row_bytes < MIN_ROUTINE_ROW_BYTES ? MAX_NARROW_TERMS : MAX_DENSE_LOOP_TERMS))
-        return false;
-    if (is_small && has_vector && sizes[TNK_K] < MIN_ROUTINE_DOT_TERMS && is_read_along_terms(node, &domain))
-        return false;
-    return products >= MIN_ROUTINE_PRODUCTS && sizes[TNK_K] >= MIN_ROUTINE_TERMS &&
-           max_of(sizes[TNK_M], sizes[TNK_N]) >= (sizes[TNK_K] > MAX_NARROW_TERMS ? 2 : 4) &&
-           !(is_filter && sizes[TNK_BATCH] > 1);
+    double batch = 1, rows = 1, columns = 1, terms = 1;
+    for (const DomainAxis *axis = domain.at; axis < domain.at + domain.count; axis++)
+        *(axis->kind == AXIS_REDUCED ? &terms : !axis->b ? &rows : !axis->a ? &columns : &batch) *= (double)axis->size;
+    bool is_depthwise = node->op.prim == PRIM_CONVOLUTION && batch > 1 && fmin(rows, columns) <= 2;
+    return rows * columns * terms >= MIN_TILED_PRODUCTS && terms >= MIN_TILED_TERMS && !is_depthwise &&
+           fmax(rows, columns) >= (terms > MAX_NARROW_TERMS ? 2 : MIN_TILED_SIDE);
 }
 
 static Role role_of_reduction(const Analysis *analysis, const Node *node) {
@@ -228,10 +190,13 @@ static void store_repeated_operands(Analysis *analysis, const Node *node) {
     }
 }
 
-/* Whether it is a large array that is cheaply made from much less memory, as narrow weights are. */
+/* Whether it is cheaply made from much less memory, as narrow weights are. */
+static bool is_cheap_to_widen(const Var *var, Cost cost) {
+    return cost.work <= MAX_WIDENING_WORK && cost.bytes <= 0.75 * dtypes[var->shape.dtype].bytes;
+}
+
 static bool is_widened(const Var *var, Cost cost) {
-    return shape_count(&var->shape) >= MIN_WIDENED_ELEMENTS && cost.work <= MAX_WIDENING_WORK &&
-           cost.bytes <= 0.75 * dtypes[var->shape.dtype].bytes;
+    return shape_count(&var->shape) >= MIN_WIDENED_ELEMENTS && is_cheap_to_widen(var, cost);
 }
 
 static const Var *behind_views(const Analysis *analysis, const Var *var) {
@@ -259,8 +224,11 @@ static void store_factors(Analysis *analysis, const Node *product) {
     for (int i = 0; i < 2; i++) {
         const Var *var = behind_views(analysis, product->operands[i]);
         Cost cost = analysis->costs[var->id];
+        bool is_larger = shape_count(&var->shape) > shape_count(&product->operands[!i]->shape);
         bool is_read_once = var == product->operands[i] && repeats(product, var) == 1 && cost.work <= CHEAP_WORK;
-        if (!is_widened(var, cost) && !is_read_once && !widens_integers(var->node)) store(analysis, var);
+        if (!is_widened(var, cost) && !(is_larger && is_cheap_to_widen(var, cost)) && !is_read_once &&
+            !widens_integers(var->node))
+            store(analysis, var);
     }
 }
 
