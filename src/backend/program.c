@@ -46,6 +46,7 @@ static void destroy_program(Object *object) {
     if (program->workspace_bytes > FEW_WORKSPACE_BYTES) workspace_trim(program->workspace_bytes);
     release(program->code);
     release(program->parts);
+    release(program->captures);
     memory_free(program->donors);
     memory_free(program);
 }
@@ -68,9 +69,10 @@ static bool compile_for_device(Program *program, const Graph *graph, const Objec
     return compiled;
 }
 
-Program *program_compile(const Graph *graph, int device, const Object *arguments, const tn_jit_options *options) {
+Program *program_compile(const Graph *graph, int device, const Staged *staged, const tn_jit_options *options) {
     Program *program = program_new();
     if (!program) return NULL;
+    program->captures = staged ? retain(staged->captures) : NULL;
     program->backend = TN_BACKEND_INTERPRETER;
     program->kernel_count = graph->nodes.count;
     program->device = program->caller = device;
@@ -78,7 +80,7 @@ Program *program_compile(const Graph *graph, int device, const Object *arguments
     int sole = graph_sole_device(graph, device);
     if (sole != DEVICE_NONE) program->device = sole;
     if (sole == DEVICE_NONE ? split_compile(program, graph, options)
-                            : compile_for_device(program, graph, arguments, options))
+                            : compile_for_device(program, graph, staged ? staged->arguments : NULL, options))
         return program;
     release(program);
     return NULL;

@@ -5,6 +5,7 @@
 #include <tenon/jit.h>
 
 #include "backend/donation.h"
+#include "trace/stage.h"
 
 /* Options with their texts owned, so that they can outlive the call that gave them. */
 typedef struct {
@@ -30,15 +31,16 @@ struct Program {
      * `results` with new references, or none on failure. `run` works on buffers in host memory. */
     bool (*call)(const Program *self, const Graph *graph, Tensor *const *arguments, Tensor **results);
     bool (*run)(const Program *self, const void *const *inputs, void *const *outputs, void *workspace);
-    int *donors;  /* by result: the parameter whose elements it starts with, or -1. May be NULL. */
-    Object *code; /* the back end's own */
+    int *donors;           /* by result: the parameter whose elements it starts with, or -1. May be NULL. */
+    const Group *captures; /* what every call passes last. May be NULL. */
+    Object *code;          /* the back end's own */
 };
 
 /* An empty one, for a back end to fill. */
 Program *program_new(void);
-/* What no node places runs on `device`. `arguments` is the structure that `options->donate` refers to, or NULL to
- * donate nothing. */
-Program *program_compile(const Graph *graph, int device, const Object *arguments, const tn_jit_options *options);
+/* What no node places runs on `device`. `staged` is the graph's trace, if every call passes its captures;
+ * `options->donate` refers to its arguments. With NULL, nothing is donated. */
+Program *program_compile(const Graph *graph, int device, const Staged *staged, const tn_jit_options *options);
 
 /* Runs on tensors that may be anywhere, and fills `results` with new references, or none on failure. */
 bool program_call(Program *program, const Graph *graph, Tensor *const *arguments, Tensor **results);

@@ -9,6 +9,7 @@ static bool is_control(const Node *node) { return node->op.prim == PRIM_WHILE ||
 /* A loop's state is known to be dead only once the loops after it have lost theirs, hence two rounds. */
 static const Pass passes[] = {
     {"inline", inline_calls},
+    {"recompute", NULL, is_thin_product, recompute_by_blocks},
     {"loops", optimize_loops, is_control},
     {"loops-again", optimize_loops, is_control},
     {"masks", skip_hidden_keys, has_hidden_keys},

@@ -74,7 +74,7 @@ static bool trace_and_compile(Executable *executable, tn_function function, tn_v
     tn_value captures = value_share(staged->captures);
     size_t list_bytes = staged->captures->count ? (size_t)graph->parameters.count * sizeof(void *) : 0;
     return (executable->captures = retain(value_object(tree_map("tn_compile", 1, &captures, to_host, NULL)))) &&
-           (executable->program = runner_program(executable->runner, graph, staged->arguments)) &&
+           (executable->program = runner_program(executable->runner, graph, staged)) &&
            donors_pair(&executable->donors, graph, staged->arguments, executable->runner->settings->options.donate) &&
            buffer_rules_init(&executable->buffers, graph, executable->captures, executable->donors,
                              input_list_offset(executable) + list_bytes);

@@ -37,6 +37,7 @@ static bool run_profiled(Program *program, const Explanation *explanation) {
 static Program *blank_program(const Explanation *explanation) {
     const Staged *staged = explanation->staged;
     Program *program = (Program *)value_object(value_take(program_new()));
+    if (program) program->captures = retain(staged->captures);
     return program && donors_pair(&program->donors, staged->graph, staged->arguments, explanation->options->donate)
                ? program
                : NULL;

@@ -35,14 +35,14 @@ int runner_device_scope(const Runner *runner) {
                                                                : device_scope();
 }
 
-Program *runner_program(Runner *runner, const Graph *graph, const Object *arguments) {
+Program *runner_program(Runner *runner, const Graph *graph, const Staged *staged) {
     int device = device_current();
     if (device == DEVICE_UNKNOWN) return NULL;
-    const uint64_t key[] = {(uintptr_t)run_region, runner->id, arguments && runner->settings->options.donate.count,
-                            (uint64_t)device};
+    const uint64_t key[] = {(uintptr_t)run_region, runner->id, staged && runner->settings->options.donate.count,
+                            staged && staged->captures->count ? (uintptr_t)staged->captures : 0, (uint64_t)device};
     Program *program = graph_recall(graph, key, sizeof key);
     if (program) return program;
-    program = program_compile(graph, device, arguments, &runner->settings->options);
+    program = program_compile(graph, device, staged, &runner->settings->options);
     bool kept = program && graph_remember(graph, key, sizeof key, program);
     if (kept) runner->latest_backend = (int)program->backend;
     else peers_fail(graph);
@@ -69,7 +69,7 @@ static tn_value take_results(const Staged *staged, Tensor *const *results) {
 /* What bind_call comes to when nothing is being traced, without its handles and checks. */
 static tn_value call_now(Runner *runner, Variant *variant, Tensor *const *inputs) {
     const Staged *staged = variant->staged;
-    Program *program = runner_program(runner, staged->graph, staged->arguments);
+    Program *program = runner_program(runner, staged->graph, staged);
     if (program && program->run && program->device == program->caller && !staged->graph->has_effects &&
         staged->graph->parameters.count <= FEW_TENSORS && staged->graph->results.count <= FEW_TENSORS)
         atomic_store_explicit(&variant->plain, program, memory_order_release);

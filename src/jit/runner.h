@@ -19,8 +19,8 @@ Runner *runner_new(const char *operation, const tn_jit_options *options);
  * failure. */
 int runner_device_scope(const Runner *runner);
 /* The graph's program for the thread's device under this runner's settings, which lives as long as the graph.
- * `arguments` is for donation. */
-Program *runner_program(Runner *runner, const Graph *graph, const Object *arguments);
+ * `staged` is as for program_compile. */
+Program *runner_program(Runner *runner, const Graph *graph, const Staged *staged);
 
 /* Lists up to this long stay on the stack. */
 enum { FEW_TENSORS = 32 };

@@ -16,15 +16,11 @@ enum { TNK_MAX_AXES = 8 };
 
 /* Flags of a plan. */
 enum {
-    /* B is the packed side. Its packed form then suits every plan with this flag and the same batch, n and k axes. */
-    TNK_PACK_B = 1,
     /* Adds to C instead of replacing it. */
-    TNK_ACCUMULATE = 2,
+    TNK_ACCUMULATE = 1,
     /* Subtracts from C. */
-    TNK_SUBTRACT = 4,
+    TNK_SUBTRACT = 2,
 };
-
-typedef enum { TNK_PACKS_NOTHING, TNK_PACKS_A, TNK_PACKS_B } tnk_packed_side;
 
 /* Axes of one kind, innermost first. There is at least one. */
 typedef struct {
@@ -32,12 +28,10 @@ typedef struct {
     tnk_axis axes[TNK_MAX_AXES];
 } tnk_axes;
 
-/* A plan holds only int64_t words and suits every instruction set, so it can be copied, hashed or printed into code. */
+/* A plan suits every instruction set. */
 typedef struct {
-    int64_t scratch_bytes; /* for tnk_contract and tnk_contract_packed */
-    int64_t packs;         /* a tnk_packed_side: the operand that gains from being packed ahead */
-    int64_t packed_bytes;  /* of that operand's packed form */
-    int64_t threads;       /* how many the work pays for */
+    int64_t scratch_bytes;
+    int64_t threads; /* how many the work pays for */
 
     /* The rest is the routine's own. With `swapped`, A and B have changed places, and so have m and n. */
     int64_t element, sign, swapped, method;
@@ -56,13 +50,5 @@ TNK_API bool tnk_contract_plan(tnk_contraction *plan, tnk_element element, const
 /* `workers` may be NULL. At most plan->threads of them work. */
 TNK_API void tnk_contract(const tnk_contraction *plan, const void *a, const void *b, void *c, void *scratch,
                           const tnk_workers *workers);
-
-/* Writes the packed form of the operand that plan->packs names: plan->packed_bytes, aligned to 64. */
-TNK_API void tnk_contract_pack(const tnk_contraction *plan, const void *operand, void *packed,
-                               const tnk_workers *workers);
-
-/* As tnk_contract and with the same bits, but given the packed form in place of the operand that plan->packs names. */
-TNK_API void tnk_contract_packed(const tnk_contraction *plan, const void *a, const void *b, void *c, void *scratch,
-                                 const tnk_workers *workers);
 
 #endif

@@ -105,7 +105,7 @@ static void check_dot(int number, tn_dtype left, tn_dtype right, tn_dtype dtype)
                                  .lhs_contracting = {1, axes},
                                  .rhs_contracting = {1, axes + 1},
                                  .dtype = dtype};
-    if (!random_below(&trial.seed, 3)) trial.constant = as_literal(b);
+    if (!random_below(&trial.seed, 3)) trial.constant = number % 2 ? as_literal(b) : b;
     check(&trial, left == right ? multiply : multiply_widened, TN_LIST(a, b));
     tn_close(scope);
 }
@@ -223,12 +223,27 @@ TEST(narrow_weights_and_epilogues_are_never_stored) {
     tn_close(scope);
 }
 
+TEST(constant_and_captured_weights_are_packed) {
+    tn_scope scope = tn_open();
+    Trial trial = {.dtype = TN_F32, .dot = {sizeof trial.dot, TN_AXES(1), TN_AXES(1)}};
+    tn_value weights = whole_numbers(&trial, TN_F32, TN_DIMS(100, 300));
+    tn_value args = TN_LIST(whole_numbers(&trial, TN_F32, TN_DIMS(20, 300)), weights);
+    const tn_value kinds[] = {{0}, weights, as_literal(weights)};
+    for (int i = 0; i < 3; i++) {
+        trial.constant = kinds[i];
+        assert_int_equal(count_in_text(tn_explain(tn_fn(multiply, &trial), args, "kernels", NULL), " packed"), i > 0);
+        check(&trial, multiply, args);
+    }
+    tn_close(scope);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(products_of_any_size_and_layout_are_exact),
                                        cmocka_unit_test(narrow_factors_are_widened_on_the_way_in),
                                        cmocka_unit_test(weights_in_blocks_are_exact),
                                        cmocka_unit_test(convolutions_in_any_layout_and_their_gradients_are_exact),
                                        cmocka_unit_test(products_in_strips_of_unequal_length_are_exact),
+                                       cmocka_unit_test(constant_and_captured_weights_are_packed),
                                        cmocka_unit_test(narrow_weights_and_epilogues_are_never_stored)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -54,6 +54,44 @@ TEST(hidden_keys_are_skipped_and_still_give_their_nans) {
     }
 }
 
+CALLBACK(attention_loss) {
+    tn_value scores = tn_add(tn_matmul(ARG(0), tn_transpose(ARG(1), TN_AXES(0, 2, 1))), ARG(3));
+    tn_ints dims = TN_DIMS(tn_dim(scores, 1), tn_dim(scores, 2));
+    scores = tn_where(tn_ge(tn_iota(TN_I32, dims, 0), tn_iota(TN_I32, dims, 1)), scores, tn_scalar(-1e9));
+    return tn_sum(tn_sin(tn_matmul(tn_softmax(scores, -1), ARG(2))), TN_ALL_AXES);
+}
+
+CALLBACK(causal_loss) {
+    tn_attention_options options = {sizeof options, .causal = true};
+    return tn_sum(tn_sin(tn_attention_with(ARG(0), ARG(1), ARG(2), &options)), TN_ALL_AXES);
+}
+
+static tn_value attention_operands(int64_t length) {
+    tn_ints dims = TN_DIMS(HEADS, length, WIDTH);
+    return TN_LIST(wave(dims, 0.7), wave(dims, 1.1), wave(dims, 0.3), wave(TN_DIMS(length), 0.9));
+}
+
+static size_t workspace_of(tn_function function, int64_t length) {
+    tn_executable_info info = {sizeof info};
+    tn_jit_options options = {sizeof options, .threads = 2};
+    assert_int_equal(tn_executable_info_of(tn_compile(function, attention_operands(length), &options), &info), TN_OK);
+    return info.workspace_bytes;
+}
+
+TEST(attention_and_its_gradient_take_memory_in_proportion_to_the_length) {
+    for (int i = 0; i < 1; i++) {
+        tn_scope scope = tn_open();
+        tn_grad_options options = {sizeof options, .arguments = TN_INTS(0, 1, 2, 3)};
+        tn_function loss = i ? FN(causal_loss) : FN(attention_loss), gradient = tn_grad_with(loss, &options);
+        tn_value args = attention_operands(1100);
+        if (!is_emulated()) assert_value(tn_call(tn_jit(gradient, NULL), args), tn_call(gradient, args), 1e-4);
+        /* One array of scores would take 2 GiB. */
+        assert_in_range(workspace_of(loss, 16384), 1, 64 << 20);
+        assert_in_range(workspace_of(gradient, 16384), 1, 128 << 20);
+        tn_close(scope);
+    }
+}
+
 static tn_value convolve(tn_value x, tn_value kernel, int64_t groups) {
     tn_ints padding = TN_INTS(tn_dim(kernel, 2) / 2, tn_dim(kernel, 3) / 2);
     tn_convolution_options options = {sizeof options, .low = padding, .high = padding, .feature_groups = groups};
@@ -97,8 +135,10 @@ TEST(a_convolution_writes_inside_the_border_of_the_next) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(hidden_keys_are_skipped_and_still_give_their_nans),
-                                       cmocka_unit_test(channels_go_last_and_stay_there),
-                                       cmocka_unit_test(a_convolution_writes_inside_the_border_of_the_next)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(hidden_keys_are_skipped_and_still_give_their_nans),
+        cmocka_unit_test(attention_and_its_gradient_take_memory_in_proportion_to_the_length),
+        cmocka_unit_test(channels_go_last_and_stay_there),
+        cmocka_unit_test(a_convolution_writes_inside_the_border_of_the_next)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -82,30 +82,16 @@ static void sum_naively(const Problem *problem, int axis, tnk_axis at, const Arr
         sum_naively(problem, axis + 1, at, operands, sums, magnitudes);
 }
 
-static Array contract(Problem *problem, const Array operands[2], Isa isa, int threads, bool packs_ahead) {
+static Array contract(Problem *problem, const Array operands[2], Isa isa, int threads) {
     tnk_contraction plan;
     assert_true(tnk_contract_plan(&plan, problem->element, problem->axes, problem->counts, threads, problem->flags));
     if (plan.k.total < 2048) assert_true(plan.scratch_bytes <= threads * TNK_MAX_WORKER_BYTES);
     Array c = random_array(problem, 2, 3);
-    void *scratch = allocate(plan.scratch_bytes), *packed = allocate(plan.packed_bytes);
+    void *scratch = allocate(plan.scratch_bytes);
     const void *sources[2] = {origin_of(&operands[0]), origin_of(&operands[1])};
-    if (problem->flags & TNK_PACK_B) assert_int_equal(plan.packs, TNK_PACKS_B);
-    packs_ahead = packs_ahead && plan.packs != TNK_PACKS_NOTHING;
-    if (packs_ahead) {
-        tnk_contraction packing = plan;
-        if (problem->flags & TNK_PACK_B) { /* the packed form must not depend on m */
-            Problem one_row = *problem;
-            for (int axis = 0; axis < problem->counts[TNK_M]; axis++) one_row.axes[problem->counts[0] + axis].size = 1;
-            assert_true(tnk_contract_plan(&packing, problem->element, one_row.axes, problem->counts, 1, TNK_PACK_B));
-        }
-        const void **side = &sources[plan.packs == TNK_PACKS_B];
-        tnk_contract_pack_using(microkernels_for(isa), &packing, *side, packed, pool_workers(threads));
-        *side = packed;
-    }
-    tnk_contract_using(microkernels_for(isa), &plan, sources[0], sources[1], packs_ahead, origin_of(&c), scratch,
+    tnk_contract_using(microkernels_for(isa), &plan, sources[0], sources[1], origin_of(&c), scratch,
                        pool_workers(threads));
     free(scratch);
-    free(packed);
     return c;
 }
 
@@ -119,17 +105,15 @@ static void check(Problem problem) {
     sum_naively(&problem, 0, (tnk_axis){.c = before.origin}, operands, sums, magnitudes);
     double tolerance = 4 * (problem.element == TNK_F32 ? FLT_EPSILON : DBL_EPSILON);
     for (Isa isa = ISA_BASELINE; isa <= cpu_isa(); isa++) {
-        Array c = contract(&problem, operands, isa, 1, false), again = contract(&problem, operands, isa, 3, false);
-        Array packed = contract(&problem, operands, isa, 2, true);
+        Array c = contract(&problem, operands, isa, 1), again = contract(&problem, operands, isa, 3);
         for (int64_t index = 0; index < c.count; index++) {
             double scale = magnitudes[index] > 0 ? magnitudes[index] + fabs((double)sums[index]) : 0;
             if (!(fabsl(element_at(&c, index - c.origin) - sums[index]) <= tolerance * scale))
                 fail_msg("element %ld is %g, not %Lg", (long)index, element_at(&c, index - c.origin), sums[index]);
         }
-        assert_true(memcmp(c.data, again.data, array_bytes(&c)) == 0 &&
-                    memcmp(c.data, packed.data, array_bytes(&c)) == 0);
-        void *results[] = {c.data, again.data, packed.data};
-        for (int index = 0; index < 3; index++) free(results[index]);
+        assert_true(memcmp(c.data, again.data, array_bytes(&c)) == 0);
+        free(c.data);
+        free(again.data);
     }
     void *owned[] = {operands[0].data, operands[1].data, before.data, sums, magnitudes};
     for (int index = 0; index < 5; index++) free(owned[index]);
@@ -157,7 +141,7 @@ static void choose_strides(Problem *problem, int array, uint64_t *seed) {
 static void random_strides_and_awkward_sizes(void **state) {
     (void)state;
     static const int64_t sizes[] = {1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 10, 13, 16, 17, 24, 31, 32, 67, 131, 521};
-    static const unsigned flags[] = {0, 0, 0, TNK_PACK_B, TNK_ACCUMULATE, TNK_SUBTRACT};
+    static const unsigned flags[] = {0, 0, 0, TNK_ACCUMULATE, TNK_SUBTRACT};
     uint64_t seed = 1;
     for (int trial = 0; trial < 1500;) {
         Problem problem = {.element = trial % 2 ? TNK_F64 : TNK_F32, .flags = flags[random_below(&seed, 6)]};

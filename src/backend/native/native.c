@@ -97,7 +97,11 @@ bool native_is_available(const tn_jit_options *options) {
 
 Target native_target(const Program *program, const tn_jit_options *options) {
     return (Target){(int)min_of(options->threads ? options->threads : pool_threads(), POOL_MAX_THREADS),
-                    isa_info(cpu_isa())->vector_bytes, program->donors, interrupt_is_possible(), .is_host = true};
+                    isa_info(cpu_isa())->vector_bytes,
+                    program->donors,
+                    program->captures,
+                    interrupt_is_possible(),
+                    .is_host = true};
 }
 
 static bool load_machine_code(NativeCode *code, const Emitted *emitted) {

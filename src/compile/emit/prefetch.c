@@ -23,7 +23,7 @@ void prefetch_start_block(Tiler *tiler) {
     VirAddress start = {emit_pointer(&tiler->emitter, (int)tiling->b_load->number), block.first_vector,
                         tiling->b_run_bytes};
     if (tiling->b_source != B_PACKED) {
-        Direction direction = tiling->b_source == B_STAGED ? ALONG_N : ALONG_K;
+        Direction direction = tiling->b_source == B_TRANSPOSED ? ALONG_K : ALONG_N;
         Turn turn = tiler->aspects[direction].turn;
         tiler->aspects[direction].turn = (Turn){1, turn.lanes, 1};
         start = address_of_b(tiler_define(tiler, direction, SIDE_B, 1, tiler->nest->depth), tiling->b_load);

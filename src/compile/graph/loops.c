@@ -1,9 +1,11 @@
 /* Unrolls short loops. From the others it removes the state that never changes or is never used, and hoists the work
  * that is the same in every turn. */
+#include "compile/graph/axes.h"
 #include "compile/graph/rewrite.h"
 #include "ir/counting.h"
 
 enum { MAX_UNROLLED_TURNS = 8, MAX_UNROLLED_NODES = 800, SMALL_ELEMENTS = 64, MAX_SHORT_ROW = 48 };
+enum { FEW_ROWS = 3, CACHED_BYTES = 1 << 20 };
 
 typedef struct {
     const Node *node;
@@ -113,28 +115,31 @@ static bool is_worth_hoisting(const Region *region, const Node *node) {
     return worth;
 }
 
-/* Which operand of a matrix-vector product is an invariant matrix with many short rows, or -1. Its columns fill vectors
- * better, so it is transposed before the loop. */
+/* Which operand of a product is an invariant matrix whose rows hold the terms, and whose columns would fill vectors
+ * better, or -1. It is transposed before the loop. That pays for a vector if the rows are short, and for a few rows if
+ * the matrix stays in cache. */
 static int matrix_to_transpose(const Node *node, const tn_value *outer_operands) {
     for (int side = 0; node->op.prim == PRIM_DOT && side < 2; side++) {
-        const Shape *matrix = &node->operands[side]->shape;
-        tn_ints contracting = side ? node->op.dot.rhs_contracting : node->op.dot.lhs_contracting;
-        if (outer_operands[side].bits && matrix->rank == 2 && node->operands[!side]->shape.rank == 1 &&
-            ints_equal(contracting, TN_INTS(1)) && matrix->dims[1] <= MAX_SHORT_ROW &&
-            matrix->dims[0] > SMALL_ELEMENTS && !var_made_by(node->operands[side], PRIM_TRANSPOSE))
+        const Shape *matrix = &node->operands[side]->shape, *other = &node->operands[!side]->shape;
+        if (!outer_operands[side].bits || matrix->rank != 2 || node->op.dot.lhs_batch.count ||
+            !ints_equal(dot_contracting(&node->op, side), TN_INTS(1)) ||
+            var_made_by(node->operands[side], PRIM_TRANSPOSE))
+            continue;
+        if (other->rank == 1 ? matrix->dims[1] <= MAX_SHORT_ROW && matrix->dims[0] > SMALL_ELEMENTS
+                             : side && shape_count(other) >= FEW_ROWS * matrix->dims[1] &&
+                                   shape_count(matrix) > SMALL_ELEMENTS && shape_bytes(matrix) <= CACHED_BYTES)
             return side;
     }
     return -1;
 }
 
-static tn_value multiply_by_columns(const Region *region, const Node *node, int side, tn_value matrix,
-                                    tn_value vector) {
+static tn_value multiply_by_columns(const Region *region, const Node *node, int side, tn_value matrix, tn_value other) {
     Trace *inside = trace_switch(region->outside);
     tn_value columns = op_transpose(matrix, TN_AXES(1, 0));
     trace_switch(inside);
     Op dot = node->op;
-    dot.dot.lhs_contracting = dot.dot.rhs_contracting = ints_zeros(1);
-    return side ? BIND(&dot, vector, columns) : BIND(&dot, columns, vector);
+    *(side ? &dot.dot.rhs_contracting : &dot.dot.lhs_contracting) = ints_zeros(1);
+    return side ? BIND(&dot, other, columns) : BIND(&dot, columns, other);
 }
 
 static tn_value hoist_or_keep(const Node *node, const tn_value *operands, void *data) {

@@ -2,8 +2,10 @@
  * rows of scores in which the mask puts one constant. All the hidden keys of a query then have the same weight, so they
  * count as one key, whose value is the sum of theirs. That only reorders sums: a NaN among the hidden values, or a row
  * that is hidden whole, gives what it did. */
+#include "compile/graph/axes.h"
 #include "compile/graph/bounds.h"
 #include "compile/graph/rewrite.h"
+#include "ir/accumulation.h"
 
 enum { MIN_BLOCK = 128, MAX_BLOCKS = 16, BLOCK_MULTIPLE = 64, MAX_MEMBERS = 40, MAX_DEPTH = 16 };
 
@@ -111,26 +113,17 @@ static bool collect(Attention *attention, const Var *var, tn_value whole, int de
     return true;
 }
 
-static tn_ints dot_axes(const Op *op, int side, bool contracted) {
-    const struct Dot *dot = &op->dot;
-    return contracted ? (side ? dot->rhs_contracting : dot->lhs_contracting) : side ? dot->rhs_batch : dot->lhs_batch;
-}
-
-static Axes free_axes(const Op *op, int side, int rank) {
-    return axes_except(rank, dot_axes(op, side, false), dot_axes(op, side, true));
-}
-
 /* `operands` is NULL where the node's own are meant. */
 static bool find_attention(Attention *attention, const Node *dot, const tn_value *operands) {
-    if (dot->op.prim != PRIM_DOT || dot->op.dot.lhs_contracting.count != 1 ||
-        (dot->op.dtype != TN_F32 && dot->op.dtype != TN_F64) || dot->op.dtype != dot->operands[0]->shape.dtype)
+    if (dot->op.prim != PRIM_DOT || dot->op.dot.lhs_contracting.count != 1 || !dtype_is(dot->op.dtype, CLASS_FLOAT) ||
+        !dtype_is(dot->operands[0]->shape.dtype, CLASS_FLOAT))
         return false;
     for (int side = 0; side < 2; side++) {
         const Var *weights = operands ? value_var(operands[side]) : dot->operands[side];
         const Shape *shape = &dot->operands[side]->shape;
-        Axes queries = free_axes(&dot->op, side, shape->rank);
+        Axes queries = dot_free_axes(dot, side);
         for (int i = 0; weights && i < queries.count; i++) {
-            int key = (int)dot_axes(&dot->op, side, true).at[0], query = (int)queries.at[i];
+            int key = (int)dot_contracting(&dot->op, side).at[0], query = (int)queries.at[i];
             if (min_of(shape->dims[query], shape->dims[key]) < 2 * (int64_t)MIN_BLOCK) continue;
             *attention = (Attention){shape,
                                      side,
@@ -159,28 +152,43 @@ static tn_value slice_to(tn_value x, const Box *box) {
     return op_slice(x, axes_ints(&box->starts), axes_ints(&box->limits), ints_ones(box->starts.count));
 }
 
+/* The part of an operand that goes into a part of the result. False if that is no box. */
+static bool box_in_operand(const Node *node, int operand, const Box *box, Box *part) {
+    *part = whole_box_of(&node->operands[operand]->shape);
+    for (int axis = 0; axis < box->starts.count; axis++) {
+        if (box->limits.at[axis] - box->starts.at[axis] == node->results->shape.dims[axis]) continue;
+        int own = axis_in_operand(node, operand, axis);
+        if (own == MIXED_AXIS) return false;
+        if (own == NO_AXIS) continue;
+        part->starts.at[own] = box->starts.at[axis];
+        part->limits.at[own] = box->limits.at[axis];
+    }
+    return true;
+}
+
+static Axes dims_of(const Box *box) {
+    Axes dims = box->limits;
+    for (int axis = 0; axis < dims.count; axis++) dims.at[axis] -= box->starts.at[axis];
+    return dims;
+}
+
 /* Part of the scores, from parts of what they are made of. */
 static tn_value narrowed(tn_value whole, const Box *box, int depth) {
     const Node *node = value_var(whole) ? value_var(whole)->node : NULL;
+    Prim prim = node ? node->op.prim : PRIM_CONSTANT;
     tn_value operands[3];
-    if (!node || depth > MAX_DEPTH / 4 || !(prim_is(node->op.prim, PER_ELEMENT) || node->op.prim == PRIM_DOT))
+    if (depth > MAX_DEPTH / 2 ||
+        !(prim_is(prim, PER_ELEMENT) || prim == PRIM_DOT || prim == PRIM_RESHAPE || prim == PRIM_TRANSPOSE))
         return slice_to(whole, box);
-    for (int i = 0, next = node->op.prim == PRIM_DOT ? node->op.dot.lhs_batch.count : 0; i < node->operand_count; i++) {
-        if (node->op.prim != PRIM_DOT) {
-            operands[i] = narrowed(value_operand(whole, i), box, depth + 1);
-            continue;
-        }
-        Box part = whole_box_of(&node->operands[i]->shape);
-        for (int axis = 0; axis < part.starts.count; axis++) {
-            if (ints_contain(dot_axes(&node->op, i, true), axis)) continue;
-            int from = ints_find(dot_axes(&node->op, i, false), axis);
-            if (from < 0) from = next++;
-            part.starts.at[axis] = box->starts.at[from];
-            part.limits.at[axis] = box->limits.at[from];
-        }
-        operands[i] = slice_to(value_operand(whole, i), &part);
+    for (int i = 0; i < node->operand_count; i++) {
+        Box part;
+        if (!box_in_operand(node, i, box, &part)) return slice_to(whole, box);
+        tn_value operand = value_operand(whole, i);
+        operands[i] = prim == PRIM_DOT ? slice_to(operand, &part) : narrowed(operand, &part, depth + 1);
     }
-    return bind_op(&node->op, node->operand_count, operands);
+    Axes dims = dims_of(box);
+    return prim == PRIM_RESHAPE ? op_reshape(operands[0], axes_ints(&dims))
+                                : bind_op(&node->op, node->operand_count, operands);
 }
 
 static tn_value scaled(tn_value x, double factor) { return op_binary(PRIM_MUL, x, op_full_like(x, factor)); }
@@ -222,8 +230,7 @@ static tn_value multiply(const Attention *attention, const Op *dot, tn_value wei
 static tn_value attend_block(Attention *attention, const Op *dot, tn_value values, int block) {
     int64_t first = attention->first_keys[block], end = attention->end_keys[block];
     Box box = box_of(attention, block * attention->query_block, first, end);
-    Axes dims[] = {box.limits, box.limits};
-    for (int axis = 0; axis < box.starts.count; axis++) dims[1].at[axis] = dims[0].at[axis] -= box.starts.at[axis];
+    Axes dims[] = {dims_of(&box), dims_of(&box)};
     dims[1].at[attention->key_axis] = 1;
     for (Member *member = attention->members; member < attention->members + attention->count; member++) {
         if (member != attention->masked) {
@@ -234,21 +241,23 @@ static tn_value attend_block(Attention *attention, const Op *dot, tn_value value
         member->hidden = filled_like(member->var->node->operands[constant_of(member->var->node)], &dims[1]);
     }
     const Member *weights = &attention->members[attention->count - 1];
-    int axis = (int)dot_axes(dot, !attention->side, true).at[0];
+    int axis = (int)dot_contracting(dot, !attention->side).at[0];
     tn_value result = multiply(attention, dot, weights->visible, op_slice_axis(values, axis, first, end)), rest = {0};
     /* Shrunk by a power of two, finite values have a finite sum. */
     int64_t keys = tn_dim(values, axis), shrinking = (int64_t)1 << (64 - __builtin_clzll((uint64_t)keys));
     for (int64_t key = 0; key < keys; key += attention->key_block) {
         if (key >= first && key < end) continue;
         tn_value part = op_slice_axis(values, axis, key, min_of(key + attention->key_block, keys));
-        part = op_reduce(PRIM_ADD, scaled(part, 1 / (double)shrinking), TN_AXES(axis));
+        part = op_reduce(PRIM_ADD, scaled(op_convert(part, dot->dtype), 1 / (double)shrinking), TN_AXES(axis));
         rest = rest.bits ? op_binary(PRIM_ADD, rest, part) : part;
     }
     if (!rest.bits) return result;
     Axes one_key = axes_from(tn_dims_of(values));
     one_key.at[axis] = 1;
     rest = op_reshape(rest, axes_ints(&one_key));
-    return op_binary(PRIM_ADD, result, multiply(attention, dot, scaled(weights->hidden, (double)shrinking), rest));
+    return op_binary(
+        PRIM_ADD, result,
+        multiply(attention, dot, scaled(op_convert(weights->hidden, dot->dtype), (double)shrinking), rest));
 }
 
 tn_value skip_hidden_keys(const Node *node, const tn_value *operands, void *pass) {
@@ -258,8 +267,9 @@ tn_value skip_hidden_keys(const Node *node, const tn_value *operands, void *pass
         return bind_op(&node->op, node->operand_count, operands);
     tn_value blocks[MAX_BLOCKS];
     int count = (int)divide_up(attention.shape->dims[attention.query_axis], attention.query_block);
-    for (int i = 0; i < count; i++) blocks[i] = attend_block(&attention, &node->op, operands[!attention.side], i);
-    Axes own = free_axes(&node->op, attention.side, attention.shape->rank);
-    int first = attention.side ? node->results->shape.rank - own.count : node->op.dot.lhs_batch.count;
-    return op_concatenate(count, blocks, first + ints_find(axes_ints(&own), attention.query_axis));
+    Op dot = node->op;
+    dot.dtype = contraction_dtype(node->operands[0]->shape.dtype, dot.dtype);
+    for (int i = 0; i < count; i++)
+        blocks[i] = op_convert(attend_block(&attention, &dot, operands[!attention.side], i), node->op.dtype);
+    return op_concatenate(count, blocks, axis_in_result(node, attention.side, attention.query_axis));
 }

@@ -164,6 +164,7 @@ static tn_value replay(tn_value args, void *data) {
     const Rewriting *rewriting = data;
     Values arguments = values_of("rewrite", args);
     if (!arguments.at) return value_failed();
+    if (rewriting->pass->replay) return rewriting->pass->replay(rewriting->graph, arguments.at, rewriting->pass);
     return bind_graph_with(rewriting->graph, arguments.at, rewriting->pass->rule, (void *)rewriting->pass);
 }
 

@@ -9,14 +9,20 @@
 
 /* The passes. Each is given itself as `data`, through a Pass. */
 BindRule inline_calls, optimize_loops, skip_hidden_keys, choose_layouts, lower_operations;
+bool is_thin_product(const Node *node);
 bool has_hidden_keys(const Node *node);
 bool has_channels_first(const Node *node);
 
-typedef struct {
+typedef struct Pass Pass;
+struct Pass {
     const char *name;
     BindRule *rule;
     bool (*concerns)(const Node *node); /* if set, the pass is for graphs that have such a node */
-} Pass;
+    /* In place of `rule`, for one that must see each graph whole. */
+    tn_value (*replay)(const Graph *graph, const tn_value *arguments, const Pass *pass);
+};
+
+tn_value recompute_by_blocks(const Graph *graph, const tn_value *arguments, const Pass *pass);
 
 /* The new graph belongs to the innermost scope. */
 Graph *rewrite_graph(const Graph *graph, const Pass *pass);

@@ -19,16 +19,12 @@ static int64_t b_block_bytes(const Target *target) { return target->vector_bytes
 
 static int64_t extent_at(const Nest *nest, int level) { return nest->loops[nest->order[level]].extent; }
 
-static int64_t stride_bytes(const Expr *load, int loop) {
-    return index_stride(load->args[0], loop) * dtypes[load->dtype].bytes;
-}
-
-/* A wide B that one tile reads once goes a few rows at a time, as streams. */
+/* A wide B that few tiles read goes a few rows at a time, as streams. */
 static bool streams(const Nest *nest, const Tiling *tiling) {
     const Expr *load = tiling->b_load;
-    return tiling->b_source == B_IN_PLACE && tiling->tiles == 1 && tiling->panels > 2 && load &&
+    return tiling->b_source == B_IN_PLACE && tiling->tiles <= MAX_STREAMED_TILES && tiling->panels > 2 && load &&
            load_span(load) > 2 * MIN_PREFETCHED_BYTES &&
-           llabs(stride_bytes(load, nest->order[nest->depth - 1])) > 8 * CACHE_LINE_BYTES;
+           llabs(load_stride(load, nest->order[nest->depth - 1])) > 8 * CACHE_LINE_BYTES;
 }
 
 static void split_terms(const Nest *nest, Tiling *tiling) {
@@ -36,7 +32,8 @@ static void split_terms(const Nest *nest, Tiling *tiling) {
     bool goes_along_terms = tiling->stages_a || tiling->b_source == B_TRANSPOSED || tiling->b_source == B_DOTS;
     int64_t unit = (int64_t)tiling->group * (goes_along_terms ? max_of(tiling->lanes, 4) : 4);
     int64_t most = (int64_t)MAX_BLOCK_WORDS * tiling->group * (tiling->b_source == B_DOTS ? tiling->lanes : 1);
-    if (streams(nest, tiling)) most = max_of(tiling->height > 2 ? 2 * STREAMED_ROWS : STREAMED_ROWS, unit);
+    if (streams(nest, tiling))
+        most = max_of((int64_t)STREAMED_ROWS * (tiling->tiles > 1 ? 4 : tiling->height > 2 ? 2 : 1), unit);
     while (level > nest->parallel_depth && terms_inside(nest, level - 1) <= most) level--;
     int64_t extent = extent_at(nest, level), inside = terms_inside(nest, level);
     if (level < last || extent < unit) unit = 1;
@@ -129,9 +126,9 @@ static void lay_out_scratch(Kernel *kernel, Tiling *tiling) {
 
 /* The bytes between two terms of a load, if it steps evenly through them all; else 0. */
 static int64_t term_stride(const Nest *nest, const Expr *load) {
-    int64_t stride = stride_bytes(load, nest->order[nest->depth - 1]);
+    int64_t stride = load_stride(load, nest->order[nest->depth - 1]);
     for (int level = nest->parallel_depth; level < nest->depth; level++)
-        if (stride_bytes(load, nest->order[level]) != stride * terms_inside(nest, level)) return 0;
+        if (load_stride(load, nest->order[level]) != stride * terms_inside(nest, level)) return 0;
     return stride;
 }
 
@@ -146,12 +143,12 @@ static int64_t column_bytes(const Nest *nest, const Expr *load) {
 static void choose_prefetches(const Nest *nest, Tiling *tiling) {
     const Expr *load = tiling->b_load;
     if (!load || load->residence == RESIDES_IN_STRIP || load_span(load) < MIN_PREFETCHED_BYTES) return;
-    int64_t across = stride_bytes(load, tiling->n_loop), columns = tiling->block_vectors * tiling->lanes;
+    int64_t across = load_stride(load, tiling->n_loop), columns = tiling->block_vectors * tiling->lanes;
     int64_t contiguous = tiling->b_source == B_PACKED         ? tiling->block_vectors * tiling->b_run_bytes
                          : across == column_bytes(nest, load) ? columns * across
                                                               : 0;
     if (tiling->b_source == B_DOTS) tiling->lookahead = across * tiling->lanes;
-    else if (tiling->b_source == B_IN_PLACE) return;
+    else if (tiling->b_source == B_IN_PLACE && (tiling->tiles == 1 || !streams(nest, tiling))) return;
     else if (contiguous && tiling->batches * tiling->n_blocks > 1)
         tiling->next_block =
             (Footprint){divide_up(contiguous, CACHE_LINE_BYTES * tiling->k_blocks), 1, CACHE_LINE_BYTES, true};

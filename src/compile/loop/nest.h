@@ -89,6 +89,10 @@ double access_cost(const Expr *index, int loop, double lanes);
 double expr_cost(const Expr *expr, int loop, double lanes);
 /* The bytes between the first element that a load can reach and the end of the last. */
 int64_t load_span(const Expr *load);
+/* In bytes. */
+static inline int64_t load_stride(const Expr *load, int loop) {
+    return index_stride(load->args[0], loop) * dtypes[load->dtype].bytes;
+}
 /* The lanes of the narrowest vector that holds `count` elements, or else `most`. */
 static inline int lanes_for(int64_t count, int most) {
     while (most > 2 && most / 2 >= count) most /= 2;

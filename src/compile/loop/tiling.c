@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 enum { MAX_HEIGHT = 16, MAX_DOT_HEIGHT = 4, LEVEL_1_BYTES = 24 << 10, LEVEL_2_BYTES = 256 << 10 };
+/* Lines that are a multiple of this apart share one set of the first-level cache, which holds about so many. */
+enum { WAY_BYTES = 4096, MAX_CROWDED_ROWS = 9 };
 /* In cycles, on a core that starts two multiply-adds and two loads in each. */
-static const double sum_latency = 4, tile_overhead = 16, level_2_line = 2, transposing = 3.5;
+static const double sum_latency = 4, tile_overhead = 16, level_2_line = 2, transposing = 3.5, far_line = 8;
 
 typedef struct {
     Kernel *kernel;
@@ -118,14 +120,16 @@ static double epilogue_cost(const Nest *nest, const Tiling *tiling) {
 typedef struct {
     double b_along_n, b_along_k, a_along_k, epilogue, k_waste;
     double b_stride, b_span; /* in bytes: between terms, and over all of them */
+    int64_t a_row_stride;    /* in bytes */
+    bool a_is_far;           /* large, with each term on another line */
     bool can_pack;
 } Costs;
 
-static Expr *largest_load(const Nest *nest, int n_loop) {
+static Expr *largest_load(const Nest *nest, Side side, int n_loop) {
     Expr *largest = NULL;
     for (int id = 0; id < nest->exprs.all.count; id++) {
         Expr *load = nest->exprs.all.at[id];
-        if (load->sides & SIDE_B && load->kind == EXPR_LOAD && !index_is_irregular(load->args[0], n_loop) &&
+        if (load->sides & side && load->kind == EXPR_LOAD && !index_is_irregular(load->args[0], n_loop) &&
             (!largest || load_span(load) > load_span(largest)))
             largest = load;
     }
@@ -155,7 +159,8 @@ static Costs costs_of(const Search *search, const Tiling *tiling) {
     int k = last_loop(nest), group = tiling->group;
     double each = side_cost(nest, SIDE_B, tiling->n_loop, k, tiling->lanes), run = (double)nest->loops[k].extent;
     const Expr *load = tiling->b_load;
-    double stride = load ? (double)llabs(index_stride(load->args[0], k)) * dtypes[load->dtype].bytes : 0;
+    const Expr *a = largest_load(nest, SIDE_A, tiling->n_loop);
+    double stride = load ? (double)llabs(load_stride(load, k)) : 0;
     return (Costs){group > 1 ? (each + 1) * group : each,
                    words_cost(nest, tiling, tiling->b, SIDE_B),
                    words_cost(nest, tiling, tiling->a, SIDE_A),
@@ -163,6 +168,9 @@ static Costs costs_of(const Search *search, const Tiling *tiling) {
                    ceil(run / group / tiling->lanes) * group * tiling->lanes / run,
                    stride,
                    stride * (double)tiling->terms,
+                   a ? llabs(load_stride(a, tiling->m_loop)) : 0,
+                   a && load_span(a) > 4 * (int64_t)LEVEL_2_BYTES &&
+                       llabs(load_stride(a, k)) > 4 * (int64_t)CACHE_LINE_BYTES,
                    can_pack(search, tiling)};
 }
 
@@ -180,11 +188,14 @@ static double tile_cycles(const Search *search, const Tiling *tiling, const Cost
     bool is_in_place = tiling->b_source == B_IN_PLACE;
     double step = products + (is_in_place ? width * fmax(costs->b_along_n - 1, 0) / 3 : 0);
     double lines = width * (double)tiling_vector_bytes(tiling) / CACHE_LINE_BYTES;
-    step = fmax(fmax(step, (height + width) * parts / 2), sum_latency * parts) + (height + width + 2) / 24.0;
+    step = fmax(fmax(step, (height + width) * parts * 0.55), sum_latency * parts) + (height + width + 2) / 24.0;
     if (words * lines * CACHE_LINE_BYTES > LEVEL_1_BYTES) step = fmax(step, level_2_line * lines) + lines / 16;
     /* Lines that lie far apart crowd into a few sets of each cache, and are prefetched badly. */
-    if (is_in_place && tiling->tiles > 1 && costs->b_stride > lines * CACHE_LINE_BYTES)
-        step *= costs->b_span > LEVEL_2_BYTES ? 1.5 : costs->b_span > LEVEL_1_BYTES ? 1.08 : 1;
+    if (is_in_place && costs->b_stride > lines * CACHE_LINE_BYTES && costs->b_span > LEVEL_1_BYTES)
+        step *= costs->b_span <= LEVEL_2_BYTES ? 1.08 : tiling->tiles <= MAX_STREAMED_TILES ? 1.15 : 1.5;
+    int64_t alignment = min_of(costs->a_row_stride & -costs->a_row_stride, WAY_BYTES);
+    if (!tiling->stages_a && height * alignment > (int64_t)MAX_CROWDED_ROWS * WAY_BYTES) step *= 1.5;
+    if (!tiling->stages_a && costs->a_is_far) step += far_line / (double)min_of(tiling->panels, 4);
     return step * words + tile_overhead + finish;
 }
 
@@ -198,7 +209,6 @@ static double staging_cycles(const Tiling *tiling, const Costs *costs) {
     double words = (double)tiling->terms / tiling->group, rows = (double)tiling->tiles * tiling->height;
     double each = tiling->b_source == B_STAGED       ? costs->b_along_n / 3 + 1.5
                   : tiling->b_source == B_TRANSPOSED ? (costs->b_along_k / 3 + transposing) * costs->k_waste
-                  : tiling->b_source == B_PACKED     ? -0.01
                                                      : 0;
     double passes = ceil((double)tiling->vectors * (double)tiling_vector_bytes(tiling) * words / LEVEL_2_BYTES);
     double a = tiling->stages_a ? (costs->a_along_k / 3 + 1) * costs->k_waste * rows * passes / tiling->lanes : 0;
@@ -225,6 +235,7 @@ static void try_size(Search *search, Tiling *tiling, const Costs *costs, int mos
     double panels = (double)whole * panel_cycles(search, tiling, costs, width) +
                     panel_cycles(search, tiling, costs, (int)(tiling->vectors % width));
     double cycles = (double)tiling->batches * ((double)outer * panels + staging_cycles(tiling, costs));
+    if (tiling->b_source == B_PACKED) cycles *= 1.005; /* a second copy must pay for its memory */
     if (cycles >= search->best_cycles) return;
     search->best = *tiling;
     search->best_cycles = cycles;
@@ -286,7 +297,7 @@ static void try_columns(Search *search, int n_loop) {
     Tiling tiling = {factors[!b], factors[b], .n_loop = n_loop, .m_loop = -1};
     tiling.terms = terms_inside(nest, nest->parallel_depth - 1);
     mark_sides(nest, &tiling);
-    tiling.b_load = largest_load(nest, n_loop);
+    tiling.b_load = largest_load(nest, SIDE_B, n_loop);
     choose_group(search, &tiling);
     for (int level = nest->parallel_depth - 1; level >= max_of(nest->row_depth - 1, 0); level--) {
         if (nest->order[level] == n_loop || varies(tiling.b, nest->order[level])) continue;

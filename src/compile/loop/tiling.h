@@ -8,7 +8,7 @@
 
 #include "compile/loop/nest.h"
 
-enum { CACHE_LINE_BYTES = 64, MAX_TILE_SUMS = 32, DOT_COLUMNS = 4 };
+enum { CACHE_LINE_BYTES = 64, MAX_TILE_SUMS = 32, DOT_COLUMNS = 4, MAX_STREAMED_TILES = 4 };
 
 /* The bits of Expr's `sides`. */
 typedef enum { SIDE_A = 1, SIDE_B = 2, SIDE_EPILOGUE = 4 } Side;

@@ -25,7 +25,7 @@ typedef struct {
     int64_t place, bytes;
     tn_dtype dtype;
     int owner;               /* the buffer whose memory it uses: itself, unless plan_memory merged them */
-    const Tensor *literal;   /* a constant's, if it has elements */
+    const Tensor *literal;   /* its elements, if they are known and it has any */
     const Step *state_of;    /* the loop that carries it */
     int first_use, last_use; /* positions, for a local */
     bool is_read;

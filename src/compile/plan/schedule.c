@@ -294,6 +294,12 @@ static bool schedule_main(Plan *plan) {
     int *results = inputs + graph->parameters.count, *outputs = results + count;
     for (int i = 0; i < graph->parameters.count; i++)
         if ((inputs[i] = add_argument(plan, HOME_INPUT, i, &graph->parameters.at[i]->shape)) < 0) return false;
+    const Group *captures = plan->target.captures;
+    for (int i = 0; captures && i < captures->count; i++) {
+        const Tensor *tensor = (const Tensor *)captures->members[i];
+        if (tensor->object.kind == OBJECT_TENSOR && tensor->data)
+            plan->buffers.at[inputs[graph->parameters.count - captures->count + i]].literal = tensor;
+    }
     for (int i = 0; i < count; i++) {
         int donor = plan->target.donors ? plan->target.donors[i] : -1;
         if ((outputs[i] = add_argument(plan, HOME_OUTPUT, i, &graph->results.at[i]->shape)) < 0) return false;

@@ -14,6 +14,8 @@ enum {
     MIN_VECTORISED_INDICES = 1024,
     MIN_WIDENED_ELEMENTS = 16384,
     MAX_WIDENING_WORK = 24,
+    MIN_POSITIONAL_ELEMENTS = 256 << 10,
+    MAX_POSITIONAL_WORK = 12,
     MAX_SITE_NODES = 400,
     MAX_CHAIN = 250,
     SATURATED = 1 << 20
@@ -174,6 +176,11 @@ static void store(Analysis *analysis, const Var *var) {
     analysis->costs[var->id] = (Cost){0, shape_count(&var->shape) > 1, 0, (float)dtypes[var->shape.dtype].bytes};
 }
 
+/* Whether it is large and takes only a little arithmetic on positions, as a causal mask does. */
+static bool is_positional(const Var *var, Cost cost) {
+    return shape_count(&var->shape) >= MIN_POSITIONAL_ELEMENTS && cost.bytes == 0 && cost.work <= MAX_POSITIONAL_WORK;
+}
+
 /* Stores the operands that the node would otherwise compute many times over. Scalars are hoisted instead. */
 static void store_repeated_operands(Analysis *analysis, const Node *node) {
     int64_t allowed = node->op.prim == PRIM_BROADCAST ? SMALL_REPEAT : 1;
@@ -185,7 +192,7 @@ static void store_repeated_operands(Analysis *analysis, const Node *node) {
                               (i == node->result_count || !node->op.indexing.window_axes.count);
         if (is_scalar_work && cost.work > CHEAP_WORK) store(analysis, operand);
         if (cost.work > (cost.streams ? 1 : CHEAP_WORK) && shape_count(&operand->shape) > 1 &&
-            repeats(node, operand) > allowed)
+            repeats(node, operand) > allowed && !is_positional(operand, cost))
             store(analysis, operand);
     }
 }
@@ -261,7 +268,7 @@ static bool should_store(const Analysis *analysis, const Node *node, const Var *
         shape_count(&var->shape) <= shape_count(&node->operands[0]->shape) / 4)
         return true;
     bool is_shared = analysis->sites[var->id] == &many || (node->result_count > 1 && node->results[!var->index].uses);
-    return is_shared && node->op.prim != PRIM_BROADCAST &&
+    return is_shared && node->op.prim != PRIM_BROADCAST && !is_positional(var, cost) &&
            !(analysis->is_factor[var->id] && (is_widened(var, cost) || widens_integers(node))) &&
            (cost.work > CHEAP_WORK || cost.streams > CHEAP_STREAMS);
 }

@@ -33,10 +33,8 @@ typedef struct {
     int64_t a_step, b_step; /* along k, for the methods that need k to be one axis */
     const void *a, *b;
     void *c;
-    int64_t sign; /* 0 replaces C, 1 adds to it and -1 subtracts from it */
-    /* The panel that starts at column j lies at j * panel_depth, and the box starts at its row first_depth. */
-    void *panels;
-    int64_t panel_depth, first_depth;
+    int64_t sign;             /* 0 replaces C, 1 adds to it and -1 subtracts from it */
+    void *panels;             /* the one that starts at column j lies at j * depth */
     int64_t columns_in_place; /* how many leading columns are read from `b` and not from panels */
     bool a_in_fours;          /* each four of k, from the first on, are neighbours in A */
     bool dense_in_c;          /* the columns are known to be neighbours there */
@@ -83,10 +81,8 @@ static inline tnk_scratch_layout tnk_lay_out_scratch(const tnk_contraction *plan
     return layout;
 }
 
-/* tnk_contract, tnk_contract_packed and tnk_contract_pack with given microkernels. */
+/* tnk_contract with given microkernels. */
 TNK_API void tnk_contract_using(tnk_microkernel_source *source, const tnk_contraction *plan, const void *a,
-                                const void *b, bool packed, void *c, void *scratch, const tnk_workers *workers);
-TNK_API void tnk_contract_pack_using(tnk_microkernel_source *source, const tnk_contraction *plan, const void *operand,
-                                     void *packed, const tnk_workers *workers);
+                                const void *b, void *c, void *scratch, const tnk_workers *workers);
 
 #endif

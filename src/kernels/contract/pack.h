@@ -5,8 +5,8 @@ static inline int64_t TNK_TYPED(tnk_panel_width)(const tnk_box *box, int64_t col
     return tnk_smaller(TNK_PANEL, (box->columns - column + TNK_MICRO_LANES - 1) & -TNK_MICRO_LANES);
 }
 
-static inline TNK_REAL *TNK_TYPED(tnk_panel_at)(const tnk_box *box, int64_t column, int64_t width) {
-    return (TNK_REAL *)box->panels + column * box->panel_depth + box->first_depth * width;
+static inline TNK_REAL *TNK_TYPED(tnk_panel_at)(const tnk_box *box, int64_t column) {
+    return (TNK_REAL *)box->panels + column * box->depth;
 }
 
 /* Any columns: four by four where k is contiguous, else one element at a time. Lanes past `columns` become zero. */
@@ -46,7 +46,7 @@ static inline int64_t TNK_TYPED(tnk_jump_lane)(const int64_t *offsets) {
 static inline void TNK_TYPED(tnk_pack_runs)(const tnk_box *box, int64_t column, int64_t jump, int64_t first_k,
                                             int64_t end_k) {
     int64_t start = column & -TNK_PANEL, width = TNK_TYPED(tnk_panel_width)(box, start);
-    TNK_REAL *to = TNK_TYPED(tnk_panel_at)(box, start, width) + column - start;
+    TNK_REAL *to = TNK_TYPED(tnk_panel_at)(box, start) + column - start;
     const TNK_REAL *b = box->b;
     const int64_t *depths = box->b_depths;
     int64_t early = box->b_columns[column], late = box->b_columns[column + TNK_MICRO_LANES - 1] - (TNK_MICRO_LANES - 1);
@@ -66,14 +66,14 @@ static inline void TNK_TYPED(tnk_pack_runs)(const tnk_box *box, int64_t column, 
 /* Whole panels of columns that are all neighbours, a few rows of B at a time. */
 static void TNK_TYPED(tnk_pack_dense)(const tnk_box *box, int64_t columns) {
     const TNK_REAL *b = (const TNK_REAL *)box->b + box->b_columns[0];
-    TNK_REAL *panels = TNK_TYPED(tnk_panel_at)(box, 0, TNK_PANEL);
-    int64_t panel_depth = box->panel_depth, depth = box->depth;
+    TNK_REAL *panels = TNK_TYPED(tnk_panel_at)(box, 0);
+    int64_t depth = box->depth;
     const int64_t *depths = box->b_depths;
     for (int64_t first = 0; first < depth; first += TNK_PACK_ROWS)
         for (int64_t column = 0, end = tnk_smaller(first + TNK_PACK_ROWS, depth); column < columns; column += TNK_PANEL)
             for (int64_t k = first; k < end; k++) {
                 const TNK_REAL *from = b + depths[k] + column;
-                TNK_REAL *to = panels + column * panel_depth + k * TNK_PANEL;
+                TNK_REAL *to = panels + column * depth + k * TNK_PANEL;
                 TNK_UNROLLED for (int64_t lane = 0; lane < TNK_PANEL; lane += TNK_MICRO_LANES)
                     TNK_TYPED(tnk_micro_store)(to + lane, TNK_TYPED(tnk_micro_load)(from + lane));
             }
@@ -96,7 +96,7 @@ static void TNK_TYPED(tnk_pack)(const tnk_box *box) {
             jumps[vectors++] = (uint8_t)jump;
         }
         if (column == end) continue;
-        TNK_REAL *panel = TNK_TYPED(tnk_panel_at)(box, start, width) + column - start;
+        TNK_REAL *panel = TNK_TYPED(tnk_panel_at)(box, start) + column - start;
         TNK_TYPED(tnk_pack_scattered)(box, box->b_columns + column, end - column, panel, width);
         for (; column < end; column += TNK_MICRO_LANES) jumps[vectors++] = 0;
     }

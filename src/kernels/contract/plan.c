@@ -17,8 +17,8 @@ enum {
 
 static int64_t tnk_magnitude(int64_t stride) { return stride < 0 ? -stride : stride; }
 
-static int64_t tnk_axis_reach(const tnk_axis *axis, bool b_only) {
-    return tnk_magnitude(axis->b) + (b_only ? 0 : tnk_magnitude(axis->a) + tnk_magnitude(axis->c));
+static int64_t tnk_axis_reach(const tnk_axis *axis) {
+    return tnk_magnitude(axis->b) + tnk_magnitude(axis->a) + tnk_magnitude(axis->c);
 }
 
 static bool tnk_continues(const tnk_axis *inner, const tnk_axis *outer) {
@@ -27,7 +27,7 @@ static bool tnk_continues(const tnk_axis *inner, const tnk_axis *outer) {
 }
 
 /* Drops axes of size 1, puts the shortest strides innermost and merges neighbours that step as one. */
-static bool tnk_simplify_axes(tnk_axes *result, const tnk_axis *axes, int count, int kind, bool b_only) {
+static bool tnk_simplify_axes(tnk_axes *result, const tnk_axis *axes, int count, int kind) {
     *result = (tnk_axes){.count = 1, .total = 1, .axes = {{.size = 1}}};
     for (int index = 0; index < count; index++)
         if (axes[index].size == 0) result->total = result->axes[0].size = 0;
@@ -43,7 +43,7 @@ static bool tnk_simplify_axes(tnk_axes *result, const tnk_axis *axes, int count,
         if (kind == TNK_M) axis.b = 0;
         if (kind == TNK_K) axis.c = 0;
         int place = kept++;
-        for (; place > 0 && tnk_axis_reach(&sorted[place - 1], b_only) > tnk_axis_reach(&axis, b_only); place--)
+        for (; place > 0 && tnk_axis_reach(&sorted[place - 1]) > tnk_axis_reach(&axis); place--)
             sorted[place] = sorted[place - 1];
         sorted[place] = axis;
     }
@@ -244,30 +244,24 @@ static void tnk_choose_parts(tnk_contraction *plan, int threads, double cycles) 
 
 bool tnk_contract_plan(tnk_contraction *plan, tnk_element element, const tnk_axis *axes,
                        const int counts[TNK_AXIS_KINDS], int threads, unsigned flags) {
-    bool packs_b = flags & TNK_PACK_B;
     *plan =
         (tnk_contraction){.threads = 1, .element = element, .batch_parts = 1, .m_parts = 1, .n_parts = 1, .k_parts = 1};
     plan->sign = flags & TNK_SUBTRACT ? -1 : flags & TNK_ACCUMULATE ? 1 : 0;
     tnk_axes *lists[TNK_AXIS_KINDS] = {&plan->batch, &plan->m, &plan->n, &plan->k};
     for (int kind = 0, first = 0; kind < TNK_AXIS_KINDS; first += counts[kind++]) {
         const tnk_axis *list = counts[kind] ? axes + first : axes;
-        if (!tnk_simplify_axes(lists[kind], list, counts[kind], kind, packs_b && kind != TNK_M)) return false;
+        if (!tnk_simplify_axes(lists[kind], list, counts[kind], kind)) return false;
     }
 
-    int64_t bytes = tnk_element_bytes(element);
     bool empty = !plan->batch.total || !plan->m.total || !plan->n.total || !plan->k.total;
     if (!empty) {
         plan->method = TNK_TILES;
-        double cycles = packs_b ? tnk_tile_cycles(plan) : tnk_choose_orientation(plan);
+        double cycles = tnk_choose_orientation(plan);
         tnk_choose_blocks(plan);
         tnk_choose_parts(plan, threads, cycles);
         if (plan->method == TNK_TILES && tnk_reads_b_in_place(plan)) plan->method = TNK_TILES_IN_PLACE;
         plan->worker_bytes = tnk_lay_out_scratch(plan).end;
         plan->scratch_bytes = plan->partial_bytes + plan->threads * plan->worker_bytes;
-    }
-    if (packs_b || plan->method == TNK_TILES || plan->method == TNK_TILES_IN_PLACE) {
-        plan->packs = plan->swapped ? TNK_PACKS_A : TNK_PACKS_B;
-        plan->packed_bytes = plan->batch.total * plan->k.total * tnk_round_up(plan->n.total * bytes, TNK_WIDEST_VECTOR);
     }
     return true;
 }

@@ -12,7 +12,6 @@ typedef struct {
     int64_t bytes;
     const char *a, *b;
     char *c, *scratch;
-    bool packed;
 } tnk_contract_job;
 
 typedef struct {
@@ -86,36 +85,20 @@ static void tnk_set_depths(tnk_box *box, const tnk_axes *k, int64_t first, int64
     box->a_in_fours = k->axes[0].a == 1 && (k->count == 1 || (k->axes[0].size | first) % 4 == 0);
 }
 
-/* A packed operand is [batch][panel][k][column]. */
-static void tnk_point_at_packed(tnk_box *box, const tnk_contract_job *job, const char *packed, int64_t batch,
-                                int64_t column, int64_t depth) {
-    const tnk_contraction *plan = job->plan;
-    int64_t row_bytes = tnk_round_up(plan->n.total * job->bytes, TNK_WIDEST_VECTOR);
-    box->panels = (char *)packed + (batch * row_bytes + column * job->bytes) * plan->k.total;
-    box->panel_depth = plan->k.total;
-    box->first_depth = depth;
-}
-
 /* One block of B against all the share's rows, for each element of the batch. */
-static void tnk_run_tiles(const tnk_contract_job *job, const tnk_contract_share *share, tnk_box *box, int64_t column,
-                          int64_t depth) {
+static void tnk_run_tiles(const tnk_contract_job *job, const tnk_contract_share *share, tnk_box *box, int64_t depth) {
     const tnk_contraction *plan = job->plan;
     tnk_set_depths(box, &plan->k, depth, box->depth, share->scratch + job->layout.depths);
     box->panels = share->scratch + job->layout.panels;
-    box->panel_depth = box->depth;
-    box->first_depth = 0;
-    bool in_place = plan->method == TNK_TILES_IN_PLACE && !job->packed;
+    bool in_place = plan->method == TNK_TILES_IN_PLACE;
     box->columns_in_place = in_place ? box->columns & -job->microkernels.panel_columns : 0;
     bool rows_listed = false;
     for (int64_t batch = share->batch.first; batch < share->batch.end; batch++) {
         tnk_axis at = tnk_locate(&plan->batch, batch);
         box->a = job->a + at.a * job->bytes;
         box->c = share->c + at.c * job->bytes;
-        if (job->packed) tnk_point_at_packed(box, job, job->b, batch, column, depth);
-        else {
-            box->b = job->b + at.b * job->bytes;
-            if (box->columns_in_place < box->columns) job->microkernels.pack(box);
-        }
+        box->b = job->b + at.b * job->bytes;
+        if (box->columns_in_place < box->columns) job->microkernels.pack(box);
         for (int64_t row = share->m.first; row < share->m.end; row += TNK_M_BLOCK) {
             int64_t rows = tnk_smaller(TNK_M_BLOCK, share->m.end - row);
             if (!rows_listed) tnk_set_rows(box, &plan->m, row, rows, share->scratch);
@@ -173,7 +156,7 @@ static void tnk_contract_task(void *context, int64_t index, int worker) {
             box.depth = tnk_smaller(k_block, share.k.end - depth);
             box.sign = plan->sign == 0 && depth > share.k.first ? 1 : plan->sign;
             if (plan->method >= TNK_SCALED_ROWS) tnk_run_few_rows(job, &share, &box, depth);
-            else tnk_run_tiles(job, &share, &box, column, depth);
+            else tnk_run_tiles(job, &share, &box, depth);
         }
     }
 }
@@ -225,7 +208,7 @@ static void tnk_zero_result(const tnk_contraction *plan, char *c) {
 }
 
 void tnk_contract_using(tnk_microkernel_source *source, const tnk_contraction *plan, const void *a, const void *b,
-                        bool packed, void *c, void *scratch, const tnk_workers *workers) {
+                        void *c, void *scratch, const tnk_workers *workers) {
     if (plan->method == TNK_NOTHING_TO_SUM) {
         if (plan->sign == 0) tnk_zero_result(plan, c);
         return;
@@ -234,7 +217,6 @@ void tnk_contract_using(tnk_microkernel_source *source, const tnk_contraction *p
     job.plan = plan;
     job.layout = tnk_lay_out_scratch(plan);
     job.c = c;
-    job.packed = packed;
     source(plan->element, &job.microkernels);
     job.bytes = tnk_element_bytes((tnk_element)plan->element);
     job.a = plan->swapped ? b : a;
@@ -253,44 +235,7 @@ void tnk_contract_using(tnk_microkernel_source *source, const tnk_contraction *p
     tnk_parallel_on(workers, plan->partial_bytes > 65536 ? plan->threads : 1, plan->threads, tnk_sum_parts_task, &job);
 }
 
-enum { TNK_PACK_COLUMNS = 128, TNK_PACK_DEPTH = 128 };
-
-static void tnk_pack_task(void *context, int64_t index, int worker) {
-    (void)worker;
-    const tnk_contract_job *job = context;
-    const tnk_contraction *plan = job->plan;
-    int64_t blocks = tnk_divide_up(plan->n.total, TNK_PACK_COLUMNS);
-    int64_t batch = index / blocks, column = index % blocks * TNK_PACK_COLUMNS;
-    int64_t columns[2 * TNK_PACK_COLUMNS], depths[2 * TNK_PACK_DEPTH];
-    tnk_box box = {.b = job->b + tnk_locate(&plan->batch, batch).b * job->bytes};
-    tnk_set_columns(&box, &plan->n, column, tnk_smaller(TNK_PACK_COLUMNS, plan->n.total - column), columns);
-    for (int64_t depth = 0; depth < plan->k.total; depth += TNK_PACK_DEPTH) {
-        tnk_set_depths(&box, &plan->k, depth, tnk_smaller(TNK_PACK_DEPTH, plan->k.total - depth), depths);
-        tnk_point_at_packed(&box, job, job->c, batch, column, depth);
-        job->microkernels.pack(&box);
-    }
-}
-
-void tnk_contract_pack_using(tnk_microkernel_source *source, const tnk_contraction *plan, const void *operand,
-                             void *packed, const tnk_workers *workers) {
-    if (plan->packed_bytes == 0) return;
-    tnk_contract_job job = {.plan = plan, .b = operand, .c = packed};
-    source(plan->element, &job.microkernels);
-    job.bytes = tnk_element_bytes((tnk_element)plan->element);
-    int64_t tasks = plan->batch.total * tnk_divide_up(plan->n.total, TNK_PACK_COLUMNS);
-    tnk_parallel(plan->packed_bytes >= 128 * 1024 ? workers : 0, tasks, tnk_pack_task, &job);
-}
-
 void tnk_contract(const tnk_contraction *plan, const void *a, const void *b, void *c, void *scratch,
                   const tnk_workers *workers) {
-    tnk_contract_using(tnk_pick_microkernels, plan, a, b, false, c, scratch, workers);
-}
-
-void tnk_contract_packed(const tnk_contraction *plan, const void *a, const void *b, void *c, void *scratch,
-                         const tnk_workers *workers) {
-    tnk_contract_using(tnk_pick_microkernels, plan, a, b, true, c, scratch, workers);
-}
-
-void tnk_contract_pack(const tnk_contraction *plan, const void *operand, void *packed, const tnk_workers *workers) {
-    tnk_contract_pack_using(tnk_pick_microkernels, plan, operand, packed, workers);
+    tnk_contract_using(tnk_pick_microkernels, plan, a, b, c, scratch, workers);
 }

@@ -106,7 +106,7 @@ static inline void TNK_TYPED(tnk_run_strip)(const tnk_box *box, TNK_TYPED(tnk_ti
         int64_t width = TNK_TYPED(tnk_panel_width)(box, column);
         bool in_place = column < box->columns_in_place, direct = *contiguous++;
         tile->b = in_place ? (const TNK_REAL *)box->b + (box->b_columns[column] + box->b_depths[0])
-                           : TNK_TYPED(tnk_panel_at)(box, column, width);
+                           : TNK_TYPED(tnk_panel_at)(box, column);
         tile->b_step = in_place ? box->b_step : width;
         tile->c = direct ? (TNK_REAL *)box->c + box->c_columns[column] : (TNK_REAL *)sums;
         tile->c_rows = direct ? box->c_rows + row : dense_rows;
