@@ -1,6 +1,6 @@
 /* bench_sweep LOG2_COUNT [WORD...] times every elementwise primitive, and the operations below, in each type that they
- * take. It prints JSON: for each name that holds one of the words, and each type, the best nanoseconds for an element,
- * compiled and eager. */
+ * take. It prints JSON: for each name that holds one of the words, and each type, the best nanoseconds of CPU time for
+ * an element, compiled and eager. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +49,13 @@ static tn_value moving_max(tn_value x, int64_t size) {
     return tn_max_pool_with(tn_reshape(x, TN_DIMS(1, -1, 1)), TN_DIMS(size), &options);
 }
 
+/* From the first `length` of each row to 16 others. */
+static tn_value distances(tn_value x, tn_value y, int64_t length) {
+    tn_value centres = tn_slice_axis(tn_slice_axis(y, 0, 16, 1, 0), 0, length, 1, 1);
+    tn_value offsets = tn_sub(tn_expand_dims(tn_slice_axis(x, 0, length, 1, 1), 1), centres);
+    return tn_sum(tn_mul(offsets, offsets), TN_AXES(2));
+}
+
 static tn_value fft_of_first(tn_value x, int64_t length) { return tn_fft(tn_slice_axis(x, 0, length, 1, 1), 1); }
 
 /* OPERATION(name, length of a row, expression) */
@@ -67,6 +74,8 @@ static tn_value fft_of_first(tn_value x, int64_t length) { return tn_fft(tn_slic
     OPERATION(sum_rows_of_32, 32, tn_sum(x, TN_AXES(1)))                                                               \
     OPERATION(sum_4_columns, 4, tn_sum(x, TN_AXES(0)))                                                                 \
     OPERATION(sum_256_columns, 256, tn_sum(x, TN_AXES(0)))                                                             \
+    OPERATION(distances_in_16, 32, distances(x, y, 16))                                                                \
+    OPERATION(distances_in_17, 32, distances(x, y, 17))                                                                \
     OPERATION(prod, 0, tn_prod(tn_sign(x), TN_ALL_AXES))                                                               \
     OPERATION(reduce_max, 0, tn_reduce_max(x, TN_ALL_AXES))                                                            \
     OPERATION(argmax, 0, tn_argmax(x, 0))                                                                              \
@@ -163,13 +172,13 @@ static tn_value apply(tn_value operands, void *data) {
 
 /* The seconds that a call takes, or NaN if it fails. */
 static double sample(tn_function function, tn_value operands, int repeats) {
-    double start = seconds_on(CLOCK_MONOTONIC);
+    double start = seconds_on(CLOCK_PROCESS_CPUTIME_ID);
     for (int i = 0; i < repeats; i++) {
         tn_value result = tn_call(function, operands);
         if (tn_check(result) != TN_OK) return NAN;
         tn_release(result);
     }
-    return (seconds_on(CLOCK_MONOTONIC) - start) / repeats;
+    return (seconds_on(CLOCK_PROCESS_CPUTIME_ID) - start) / repeats;
 }
 
 static double best_seconds(tn_function function, tn_value operands) {

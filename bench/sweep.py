@@ -1,11 +1,12 @@
 """Time every elementwise primitive, and reductions, windows, indexing and sorts, in every type, beside NumPy.
 
-A cell has the best nanoseconds for an element, on one thread: compiled, eager, and NumPy's if it has that operation and
-type. A cell far above its neighbours in the row, or above the same cell at another size, is a cliff.
+A cell has the best nanoseconds of CPU time for an element, on one thread: compiled, eager, and NumPy's if it has that
+operation and type. A cell far above its neighbours in the row, or above the same cell at another size, is a cliff.
 """
 
 import argparse
 import importlib
+import time
 import timeit
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from bench import report
 from bench.report import print_heading, print_row
 
-SAMPLES = 5
+SAMPLES, SAMPLE_ELEMENTS = 5, 2**16
 NUMPY_TYPES = {
     "bool": "bool", "u8": "uint8", "i16": "int16", "i32": "int32", "i64": "int64", "f16": "float16", "f32": "float32",
     "f64": "float64", "c64": "complex64", "c128": "complex128",
@@ -48,9 +49,11 @@ def numpy_nanoseconds(np: Any, name: str, dtype: str, count: int) -> float | Non
     values = {"b": values > 0.5, "c": values + 1j * values[::-1], "f": values}.get(kind, (values * 2**20).astype(int))
     x, y = values.astype(NUMPY_TYPES[dtype])
     names = {"np": np, "x": x, "y": y, "indices": generator.integers(0, count, count)}
+    repeats = max(1, SAMPLE_ELEMENTS // count)
     try:
         with np.errstate(all="ignore"):
-            return min(timeit.repeat(statement, repeat=SAMPLES, number=1, globals=names)) * 1e9 / count
+            timer = timeit.Timer(statement, timer=time.process_time, globals=names)
+            return min(timer.repeat(SAMPLES, repeats)) * 1e9 / (count * repeats)
     except (TypeError, ValueError):  # it does not take this type
         return None
 

@@ -1,10 +1,12 @@
 /* Prefix reductions. A common reducer runs in blocks, each offset by the total before it, so long sums stay accurate.
  */
+#include <string.h>
+
 #include "interpret/fold.h"
 #include "interpret/row_function.h"
 #include "interpret/strided.h"
 
-enum { BLOCK_LENGTH = 1024 };
+enum { BLOCK_LENGTH = 1024, MIN_ROW = 16 /* that is worth a call of a region */ };
 
 /* The tensors are [outer, length, inner]. */
 typedef struct {
@@ -81,6 +83,26 @@ static bool accumulate_by_rows(const Prefix *prefix, int64_t outer, RowFunction 
     return true;
 }
 
+/* For an associative reducer on a long line: in each round, every element takes in the one twice as far back. */
+static bool accumulate_by_doubling(const Prefix *prefix, int64_t outer, RowFunction *reducer, const Tensor *spare) {
+    int64_t count = prefix->length * prefix->inner;
+    int bytes = element_bytes(spare);
+    for (int64_t start = 0; start < outer * count; start += count) {
+        char *line = element_at(prefix->target, start);
+        fill_elements(spare->data, prefix->initial, bytes, prefix->inner);
+        memcpy(line, element_at(prefix->source, start), count * bytes);
+        row_function_aim(reducer, 0, element_at(prefix->target, row_offset(prefix, start / count, 0)), spare->data);
+        if (!row_function_run(reducer, prefix->inner)) return false;
+        for (int64_t back = prefix->inner; back < count; back *= 2) {
+            char *later = line + back * bytes;
+            memcpy(spare->data, prefix->direction > 0 ? line : later, (count - back) * bytes);
+            row_function_aim(reducer, 0, prefix->direction > 0 ? later : line, spare->data);
+            if (!row_function_run(reducer, count - back)) return false;
+        }
+    }
+    return true;
+}
+
 bool interpret_cumulative(const Call *call) {
     int axis = (int)call->op->cumulative.axis;
     const Shape *shape = &call->operands[0]->shape;
@@ -93,11 +115,13 @@ bool interpret_cumulative(const Call *call) {
                      .inner = width / outer,
                      .direction = call->op->cumulative.reverse ? -1 : 1};
     if (prefix.fold) return accumulate_by_fold(call, prefix, outer);
-    Tensor *rows = tensor_new_of(shape->dtype, TN_DIMS(2, width));
+    bool doubles = prim_commutes(graph_binary_prim(call->op->regions[0])) && width < MIN_ROW && prefix.length > MIN_ROW;
+    if (doubles) width = prefix.length * prefix.inner;
+    Tensor *rows = tensor_new_of(shape->dtype, TN_DIMS(doubles ? 1 : 2, width));
     if (!rows) return false;
     RowFunction reducer;
     bool ran = row_function_open(&reducer, call->op->regions[0], (RowOptions){width}) &&
-               accumulate_by_rows(&prefix, outer, &reducer, rows);
+               (doubles ? accumulate_by_doubling : accumulate_by_rows)(&prefix, outer, &reducer, rows);
     row_function_close(&reducer);
     release(rows);
     return ran;

@@ -125,9 +125,14 @@ static void gather_windows(void *context, int64_t first, int64_t end, int worker
     const Gather *gather = context;
     for (Block block; first < end; first += block.count) {
         place_block(&gather->layout, first, end, true, &block);
-        if (gather->run_bytes == 4) gather_block(gather, &block, 4);
-        else if (gather->run_bytes == 8) gather_block(gather, &block, 8);
-        else gather_block(gather, &block, gather->run_bytes);
+        switch (gather->run_bytes) {
+        case 1: gather_block(gather, &block, 1); break;
+        case 2: gather_block(gather, &block, 2); break;
+        case 4: gather_block(gather, &block, 4); break;
+        case 8: gather_block(gather, &block, 8); break;
+        case 16: gather_block(gather, &block, 16); break;
+        default: gather_block(gather, &block, gather->run_bytes);
+        }
     }
 }
 
@@ -155,6 +160,7 @@ typedef struct {
     const Tensor *converted; /* if set, the elements that updates reach are converted from this instead */
     bool replaces;           /* the region gives its updates */
     const Fold *fold;        /* else, if the region has loops in the operand's own type */
+    const Fold *by_parts;    /* else, for a complex sum */
     RowFunction combiner;
 } Scatter;
 
@@ -181,9 +187,10 @@ static inline bool update_run(Scatter *scatter, int64_t in_operand, int64_t in_u
         char *old = element_at(scatter->results[i], in_operand), *update = element_at(scatter->updates[i], in_updates);
         if (scatter->replaces) memcpy(old, update, length * element_bytes(scatter->results[i]));
         else if (scatter->fold) fold_into(scatter->fold, old, update, length);
+        else if (scatter->by_parts) fold_into(scatter->by_parts, old, update, 2 * length);
         else row_function_aim(&scatter->combiner, i, old, update);
     }
-    return scatter->replaces || scatter->fold || row_function_run(&scatter->combiner, length);
+    return scatter->replaces || scatter->fold || scatter->by_parts || row_function_run(&scatter->combiner, length);
 }
 
 static bool update_runs(Scatter *scatter, const Runs *runs, int64_t in_operand, int64_t in_updates) {
@@ -239,9 +246,10 @@ static bool update_all(Scatter *scatter, const Runs *whole) {
     return true;
 }
 
+enum { ELEMENTS_FOR_A_RUN = 64 }; /* that take as long to convert as a run takes to start */
+
 /* Converts at least the elements that the updates reach, and no others if those are few. */
 static void convert_reached(Scatter scatter, const Runs *whole, const Tensor *from, Tensor *to) {
-    enum { ELEMENTS_FOR_A_RUN = 64 }; /* that take as long to convert as a run takes to start */
     int64_t runs = window_count(&scatter.layout) * whole->count;
     scatter.converted = from;
     scatter.results = &to;
@@ -249,13 +257,14 @@ static void convert_reached(Scatter scatter, const Runs *whole, const Tensor *fr
     else temporary_store(from, to);
 }
 
+/* In the type of the fold. A subtraction has none, and adds the negated updates in f32. */
 static bool update_widened(Scatter scatter, const Runs *whole, Prim prim) {
-    Tensor *result = scatter.results[0], *updates = tensor_converted(scatter.updates[0], TN_F32);
-    Tensor *totals = updates ? temporary_for(result, TN_F32) : NULL;
+    if (prim == PRIM_SUB) scatter.fold = ISA_PICK(cpu_isa(), fold_loops)->folds[TN_F32][FOLD_ADD];
+    Tensor *result = scatter.results[0], *updates = tensor_converted(scatter.updates[0], scatter.fold->dtype);
+    Tensor *totals = updates ? temporary_for(result, scatter.fold->dtype) : NULL;
     if (totals) {
         float *terms = updates->data;
         for (int64_t i = prim == PRIM_SUB ? shape_count(&updates->shape) : 0; i-- > 0;) terms[i] = -terms[i];
-        scatter.fold = ISA_PICK(cpu_isa(), fold_loops)->folds[TN_F32][prim == PRIM_MUL ? FOLD_MUL : FOLD_ADD];
         scatter.results = &totals;
         scatter.updates = &updates;
         convert_reached(scatter, whole, result, totals);
@@ -290,11 +299,17 @@ bool interpret_scatter(const Call *call) {
     plan_runs(&scatter.layout, scatter.layout.sizes, &whole);
     scatter.replaces = gives_updates(region);
     scatter.fold = fold_for(region);
+    bool is_complex_sum = dtype_is(operand->dtype, CLASS_COMPLEX) && graph_binary_prim(region) == PRIM_ADD;
+    scatter.by_parts =
+        is_complex_sum ? ISA_PICK(cpu_isa(), fold_loops)->folds[dtypes[operand->dtype].real][FOLD_ADD] : NULL;
     scatter.converted = NULL;
     scatter.combiner = (RowFunction){0};
-    if (scatter_widens(call->op, &scatter.layout.indices->shape))
+    /* Without a fold, each run is a call of the region. */
+    bool is_narrow = scatter.fold && scatter.fold->dtype != operand->dtype;
+    bool has_short_runs = whole.length < ELEMENTS_FOR_A_RUN && dtype_is(operand->dtype, CLASS_INTEGER);
+    if (scatter_widens(call->op, &scatter.layout.indices->shape) || (is_narrow && has_short_runs))
         return update_widened(scatter, &whole, graph_binary_prim(region));
-    if (scatter.fold && scatter.fold->dtype != operand->dtype) scatter.fold = NULL;
+    if (is_narrow) scatter.fold = NULL;
     bool ran =
         scatter.replaces || scatter.fold || row_function_open(&scatter.combiner, region, (RowOptions){whole.length});
     ran = ran && update_all(&scatter, &whole);

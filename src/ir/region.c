@@ -13,11 +13,11 @@ bool region_is_elementwise(const Graph *region) {
     return true;
 }
 
-enum { MOST_COMPARATOR_VARS = 256, NO_PARAMETER = -1, SEVERAL_PARAMETERS = -2 };
+enum { MOST_COMPARATOR_VARS = 1024, LEFT = 1, RIGHT = 2 };
 
 typedef struct {
-    int parameter; /* the one that the value depends on */
-    int formula;   /* shared by values that are computed alike, when no difference is made between a and b */
+    int sides;   /* that the value depends on */
+    int formula; /* shared by values that are computed alike, when no difference is made between a and b */
 } Trait;
 
 static bool same_formula(const Node *a, const Node *b, const Trait *traits) {
@@ -28,31 +28,64 @@ static bool same_formula(const Node *a, const Node *b, const Trait *traits) {
 }
 
 static Trait trait_of(const Graph *comparator, const Node *node, const Trait *traits) {
-    Trait trait = {NO_PARAMETER};
-    for (int i = 0; i < node->operand_count; i++) {
-        int parameter = traits[node->operands[i]->id].parameter;
-        if (parameter == NO_PARAMETER || parameter == trait.parameter) continue;
-        trait.parameter = trait.parameter == NO_PARAMETER ? parameter : SEVERAL_PARAMETERS;
-    }
+    Trait trait = {0};
+    for (int i = 0; i < node->operand_count; i++) trait.sides |= traits[node->operands[i]->id].sides;
     int first = 0;
     while (!same_formula(comparator->nodes.at[first], node, traits)) first++;
     trait.formula = comparator->nodes.at[first]->results->id;
     return trait;
 }
 
-bool region_sort_key(const Graph *comparator, SortKey *key) {
-    const Node *last = comparator->results.at[0]->node;
-    if (!last || (last->op.prim != PRIM_LT && last->op.prim != PRIM_GT) ||
-        dtype_is(last->operands[0]->shape.dtype, CLASS_COMPLEX) || comparator->var_count > MOST_COMPARATOR_VARS ||
-        !region_is_elementwise(comparator))
-        return false;
+/* If `var` is that primitive of one formula on each side, the left side's value. */
+static const Var *compared_value(const Var *var, Prim prim, const Trait *traits) {
+    const Node *node = var_made_by(var, prim);
+    if (!node || dtype_is(node->operands[0]->shape.dtype, CLASS_COMPLEX)) return NULL;
+    Trait first = traits[node->operands[0]->id], second = traits[node->operands[1]->id];
+    bool mirrors =
+        first.formula == second.formula && first.sides + second.sides == LEFT + RIGHT && first.sides && second.sides;
+    return mirrors ? node->operands[first.sides == RIGHT] : NULL;
+}
+
+static bool read_key(const Var *order, const Trait *traits, SortKey *key) {
+    bool is_greater = var_made_by(order, PRIM_GT) != NULL;
+    key->value = compared_value(order, is_greater ? PRIM_GT : PRIM_LT, traits);
+    if (key->value) key->descending = is_greater != (key->value != order->node->operands[0]);
+    return key->value != NULL;
+}
+
+static bool is_test_of(const SortKey *key, const Var *test, Prim prim, const Trait *traits) {
+    const Var *value = compared_value(test, prim, traits);
+    return value && traits[value->id].formula == traits[key->value->id].formula;
+}
+
+/* If `order` compares a key unless that is tied, the order that decides then. It is spelt as a select, or as
+ * `less or (equal and rest)`. */
+static const Var *read_leading_key(const Var *order, const Trait *traits, SortKey *key) {
+    const Node *select = var_made_by(order, PRIM_SELECT), *either = var_made_by(order, PRIM_OR);
+    for (int i = 0; select && i < 2; i++)
+        if (read_key(select->operands[1 + i], traits, key) &&
+            is_test_of(key, select->operands[0], i ? PRIM_EQ : PRIM_NE, traits))
+            return select->operands[2 - i];
+    for (int i = 0; either && i < 2; i++) {
+        const Node *both = var_made_by(either->operands[!i], PRIM_AND);
+        for (int j = 0; both && j < 2; j++)
+            if (read_key(either->operands[i], traits, key) && is_test_of(key, both->operands[j], PRIM_EQ, traits))
+                return both->operands[!j];
+    }
+    return NULL;
+}
+
+bool region_sort_keys(const Graph *comparator, SortKeys *keys) {
+    if (comparator->var_count > MOST_COMPARATOR_VARS || !region_is_elementwise(comparator)) return false;
     Trait traits[MOST_COMPARATOR_VARS] = {0};
-    for (int i = 0; i < comparator->parameters.count; i++) traits[i] = (Trait){i, i / 2};
+    for (int i = 0; i < comparator->parameters.count; i++) traits[i] = (Trait){i % 2 ? RIGHT : LEFT, i / 2};
     for (int i = 0; i < comparator->nodes.count; i++)
         traits[comparator->nodes.at[i]->results->id] = trait_of(comparator, comparator->nodes.at[i], traits);
-    Trait left = traits[last->operands[0]->id], right = traits[last->operands[1]->id];
-    if (left.formula != right.formula || left.parameter < 0 || right.parameter != (left.parameter ^ 1)) return false;
-    bool swapped = left.parameter % 2;
-    *key = (SortKey){left.parameter / 2, (last->op.prim == PRIM_GT) != swapped, last->operands[swapped]};
-    return true;
+    keys->count = 0;
+    for (const Var *order = comparator->results.at[0]; order && keys->count < MAX_SORT_KEYS;) {
+        SortKey *key = &keys->at[keys->count++];
+        if (read_key(order, traits, key)) return true;
+        order = read_leading_key(order, traits, key);
+    }
+    return false;
 }

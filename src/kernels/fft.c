@@ -26,12 +26,17 @@ typedef struct {
     char *work;
 } tnk_fft_axis;
 
+/* A convolution takes the least power of two, or that times 3, 5, 9 or 15, that holds twice the size less one. */
 static int64_t tnk_padded_size(int64_t size) {
-    int64_t rest = size, eighth = 1;
+    int64_t rest = size, least = INT64_MAX;
     while (rest > 1 && tnk_next_radix(rest)) rest /= tnk_next_radix(rest);
     if (rest == 1) return size;
-    while (4 * eighth < size) eighth *= 2;
-    return tnk_round_up(2 * size, eighth);
+    for (int index = 0; index < 5; index++) {
+        int64_t padded = (const int64_t[]){1, 3, 5, 9, 15}[index];
+        while (padded < 2 * size - 1) padded *= 2;
+        least = tnk_smaller(least, padded);
+    }
+    return least;
 }
 
 /* exp(-2 pi i turn / whole). Whole quarter turns are taken out in integers, which keeps the angle small and exact. */
@@ -358,7 +363,9 @@ static int64_t tnk_plan_axis(const tnk_fft_problem *problem, int index, tnk_fft_
         whole->chirp = tnk_take_scratch(&scratch, size * bytes);
         whole->chirp_spectrum = tnk_take_scratch(&scratch, padded * bytes);
     }
-    axis->folded = padded > TNK_FFT_LONG_LINE || (whole->lines <= 2 && padded >= TNK_FFT_SHORT_LINE);
+    /* A convolution does two transforms for each trip of a block through the cache, and would need sweeps besides. */
+    int64_t longest_whole = padded > size ? 5 * TNK_FFT_LONG_LINE / 2 : TNK_FFT_LONG_LINE;
+    axis->folded = padded > longest_whole || (whole->lines <= 2 && padded >= TNK_FFT_SHORT_LINE);
     if (axis->folded) tnk_plan_folding(axis, &scratch);
     else {
         whole->roots = tnk_take_scratch(&scratch, padded * bytes);
@@ -385,15 +392,21 @@ static void tnk_prepare_folding(const tnk_fft_axis *axis) {
         }
 }
 
+static void tnk_set_chirp(const tnk_fft_pass *whole, int64_t index, tnk_number chirp) {
+    tnk_write_number(whole->element, whole->chirp, index, chirp);
+    tnk_write_number(whole->element, whole->chirp_spectrum, index, tnk_conjugate(chirp));
+    tnk_write_number(whole->element, whole->chirp_spectrum, index ? whole->padded - index : 0, tnk_conjugate(chirp));
+}
+
 static void tnk_prepare_chirp(const tnk_fft_axis *axis) {
     const tnk_fft_pass *whole = &axis->whole;
-    int64_t size = whole->size, padded = whole->padded;
-    __builtin_memset(whole->chirp_spectrum, 0, padded * tnk_element_bytes(whole->element));
-    for (int64_t index = 0, square = 0; index < size; index++) {
+    int64_t size = whole->size, padded = whole->padded, bytes = tnk_element_bytes(whole->element);
+    __builtin_memset((char *)whole->chirp_spectrum + size * bytes, 0, (padded - 2 * size + 1) * bytes);
+    /* The second half mirrors the first, negated if the size is odd. */
+    for (int64_t index = 0, square = 0; 2 * index <= size; index++) {
         tnk_number chirp = tnk_root(&axis->half_roots, square);
-        tnk_write_number(whole->element, whole->chirp, index, chirp);
-        tnk_write_number(whole->element, whole->chirp_spectrum, index, tnk_conjugate(chirp));
-        tnk_write_number(whole->element, whole->chirp_spectrum, index ? padded - index : 0, tnk_conjugate(chirp));
+        tnk_set_chirp(whole, index, chirp);
+        if (index > 0) tnk_set_chirp(whole, size - index, size % 2 ? -chirp : chirp);
         square += 2 * index + 1;
         if (square >= 2 * size) square -= 2 * size;
     }

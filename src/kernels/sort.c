@@ -3,7 +3,7 @@
 #include "kernels/sort.h"
 
 enum {
-    TNK_SHORT_ROW = 40,
+    TNK_SHORT_ROW = 96,
     TNK_LONG_ROW = 1024, /* from here three wide digits beat four narrow ones */
     TNK_WIDE_DIGIT = 11,
     TNK_COUNTER_BYTES = (3 << TNK_WIDE_DIGIT) * sizeof(uint32_t),
@@ -25,12 +25,26 @@ static inline uint64_t tnk_sort_key(tnk_sort_keys keys, int64_t index) {
     return keys.descending ? ~key : key;
 }
 
-/* Items differ, so each one's place is the number of smaller ones. There is no branch to mispredict. */
+typedef int32_t tnk_sort_lanes __attribute__((vector_size(16)));
+
+/* An item's place is the number of smaller keys, and of equal ones before it. There is no branch to mispredict. */
 static uint64_t *tnk_sort_by_rank(const uint64_t *items, uint64_t *sorted, int64_t count) {
+    int32_t keys[TNK_SHORT_ROW];
+    tnk_sort_lanes repeated[TNK_SHORT_ROW], places = {0, 1, 2, 3};
     for (int64_t index = 0; index < count; index++) {
-        int64_t rank = 0;
-        for (int64_t other = 0; other < count; other++) rank += items[other] < items[index];
-        sorted[rank] = items[index];
+        int32_t key = keys[index] = (int32_t)(items[index] >> 32) ^ INT32_MIN;
+        repeated[index] = (tnk_sort_lanes){key, key, key, key};
+    }
+    for (int32_t first = 0; first < count; first += 4) {
+        int32_t end = (int32_t)tnk_smaller(first + 4, count), last = end - 1;
+        tnk_sort_lanes own = {keys[first], keys[tnk_smaller(first + 1, last)], keys[tnk_smaller(first + 2, last)],
+                              keys[last]};
+        tnk_sort_lanes ranks = {first, first, first, first};
+        _Pragma("GCC unroll 4") for (int32_t other = 0; other < first; other++) ranks += repeated[other] > own;
+        for (int32_t other = first; other < end; other++)
+            ranks -= (own > repeated[other]) | ((own == repeated[other]) & (places > other - first));
+        _Pragma("GCC unroll 4") for (int32_t other = end; other < count; other++) ranks -= own > repeated[other];
+        for (int32_t index = first; index < end; index++) sorted[ranks[index - first]] = items[index];
     }
     return sorted;
 }
@@ -126,14 +140,25 @@ void tnk_top_k_u64(const uint64_t *keys, int64_t count, int64_t k, int32_t *orde
     tnk_top_k((tnk_sort_keys){keys, true, true}, count, k, order, scratch);
 }
 
-void tnk_argsort_by(tnk_less *less, void *context, int64_t count, int32_t *order, void *scratch) {
-    int32_t *from = order, *to = scratch;
-    tnk_identity_order(order, count);
-    for (int64_t width = 1; width < count; width *= 2) {
+/* One round of merging: each task takes a span of a row from runs of `width` to a single run. */
+typedef struct {
+    tnk_less *less;
+    void *context;
+    int64_t count, width, span;
+    int32_t *order, *spare;
+} tnk_merging;
+
+static void tnk_merge_span(void *context, int64_t task, int worker) {
+    const tnk_merging *round = context;
+    int64_t spans = tnk_divide_up(round->count, round->span), row = task / spans * round->count;
+    int64_t start = task % spans * round->span, count = tnk_smaller(round->span, round->count - start);
+    int32_t *order = round->order + row + start, *from = order, *to = round->spare + row + start;
+    for (int64_t width = round->width; width < count; width *= 2) {
         for (int64_t first = 0; first < count; first += 2 * width) {
             int64_t middle = tnk_smaller(first + width, count), end = tnk_smaller(middle + width, count);
             for (int64_t place = first, left = first, right = middle; place < end; place++) {
-                bool takes_right = left == middle || (right < end && less(context, from[right], from[left]));
+                bool takes_right = left == middle || (right < end && round->less(round->context, worker,
+                                                                                 row + from[right], row + from[left]));
                 to[place] = from[takes_right ? right++ : left++];
             }
         }
@@ -142,4 +167,14 @@ void tnk_argsort_by(tnk_less *less, void *context, int64_t count, int32_t *order
         from = merged;
     }
     if (from != order) __builtin_memcpy(order, from, count * sizeof *order);
+}
+
+void tnk_argsort_by(tnk_less *less, void *context, int64_t rows, int64_t count, int32_t *order, void *scratch,
+                    const tnk_workers *workers) {
+    enum { FIRST_SPAN = 1024 };
+    for (int64_t row = 0; row < rows; row++) tnk_identity_order(order + row * count, count);
+    tnk_merging round = {less, context, count, 1, FIRST_SPAN, order, scratch};
+    for (; round.width < count; round.width = round.span, round.span *= 2)
+        tnk_parallel(rows * count > FIRST_SPAN ? workers : 0, rows * tnk_divide_up(count, round.span), tnk_merge_span,
+                     &round);
 }

@@ -32,11 +32,11 @@ static void check_columns(tn_dtype dtype, int rows, int columns, int wanted, boo
 }
 
 TEST(any_columns_of_any_width_load_within_the_matrix) {
-    static const tn_dtype types[] = {TN_F32, TN_F64, TN_I32, TN_C64};
+    static const tn_dtype types[] = {TN_F32, TN_F64, TN_I32, TN_C64, TN_I16};
     uint64_t seed = 0;
     for (int trial = 0; trial < (is_emulated() ? 16 : 144); trial++) {
         int columns = 1 + trial % MOST_COLUMNS, all = (1 << columns) - 1;
-        check_columns(types[trial % 4], 2 + (int)random_below(&seed, MOST_ROWS - 1), columns,
+        check_columns(types[trial % 5], 2 + (int)random_below(&seed, MOST_ROWS - 1), columns,
                       random_below(&seed, 2) ? all : 1 + (int)random_below(&seed, all), !random_below(&seed, 3));
     }
 }

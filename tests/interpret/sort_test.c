@@ -22,8 +22,7 @@ static tn_value compare(tn_value args, void *data) {
 static tn_value sort_with_positions(tn_value x, int axis, Form form) {
     tn_value position = tn_spec(TN_I32, TN_DIMS()), value = tn_spec(tn_dtype_of(x), TN_DIMS());
     Graph *region = region_like(tn_list(4, (tn_value[]){position, position, value, value}), compare, &form);
-    SortKey key;
-    assert_int_equal(region_sort_key(region, &key), form != NEGATED);
+    assert_int_equal(region_sort_keys(region, &(SortKeys){0}), form != NEGATED);
     return RUN_ALL((&(Op){.prim = PRIM_SORT, .axis = axis, .region_count = 1, .regions = &region}),
                    op_iota(TN_I32, tn_dims_of(x), axis), x);
 }
@@ -91,7 +90,7 @@ static tn_value lopsided(tn_value args, void *data) {
 static void sides_that_differ_are_no_key(void **state) {
     (void)state;
     for (int form = 0; form < 5; form++)
-        assert_false(region_sort_key(scalar_region(TN_F32, 4, lopsided, &form), &(SortKey){0}));
+        assert_false(region_sort_keys(scalar_region(TN_F32, 4, lopsided, &form), &(SortKeys){0}));
 }
 
 int main(void) {

@@ -21,7 +21,8 @@ static void sort_expected(int64_t count, bool descending) {
     qsort_r(expected, count, sizeof *expected, compare, &descending);
 }
 
-static bool key_is_less(void *context, int64_t i, int64_t j) {
+static bool key_is_less(void *context, int worker, int64_t i, int64_t j) {
+    (void)worker;
     return ((uint64_t *)context)[i] < ((uint64_t *)context)[j];
 }
 
@@ -33,7 +34,7 @@ static void check(int64_t count, bool wide) {
     if (wide) tnk_argsort_u64(keys, count, order, scratch);
     else tnk_argsort_u32(narrow, count, order, scratch);
     assert_memory_equal(order, expected, count * sizeof *order);
-    tnk_argsort_by(key_is_less, keys, count, order, scratch);
+    tnk_argsort_by(key_is_less, keys, 1, count, order, scratch, NULL);
     assert_memory_equal(order, expected, count * sizeof *order);
 
     sort_expected(count, true);
@@ -60,7 +61,8 @@ static void random_tied_constant_and_ascending_keys(void **state) {
         }
 }
 
-static bool toss_a_coin(void *seed, int64_t i, int64_t j) {
+static bool toss_a_coin(void *seed, int worker, int64_t i, int64_t j) {
+    (void)worker;
     assert_true(i >= 0 && i < MAX_COUNT && j >= 0 && j < MAX_COUNT);
     return random_below(seed, 2);
 }
@@ -69,7 +71,7 @@ static void an_inconsistent_comparator_still_gives_a_permutation(void **state) {
     (void)state;
     uint64_t seed = 2;
     void *scratch = aligned_alloc(64, tnk_sort_scratch_bytes(MAX_COUNT));
-    tnk_argsort_by(toss_a_coin, &seed, MAX_COUNT, order, scratch);
+    tnk_argsort_by(toss_a_coin, &seed, 1, MAX_COUNT, order, scratch, NULL);
     free(scratch);
     bool seen[MAX_COUNT] = {false};
     for (int index = 0; index < MAX_COUNT; index++) {

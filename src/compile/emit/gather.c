@@ -38,7 +38,7 @@ static Inst *by_shuffles(const Gather *gather, int lanes) {
     for (int done = 0; done < span; done += lanes) {
         int start = (int)min_of(done, span - lanes);
         VirAddress address = vir_offset(gather->access.first, (int64_t)(lowest + start) * dtypes[gather->dtype].bytes);
-        Inst *next = vir_load(address, stored_type(gather, lanes), lanes);
+        Inst *next = element_load(address, gather->dtype, lanes, lanes).parts[0];
         uint8_t pattern[VIR_MAX_LANES];
         for (int lane = 0; lane < lanes; lane++) {
             int at = lane * stride - lowest;
@@ -109,7 +109,7 @@ static void define_neighbours(Emitter *emitter, Inst *pointer, const Neighbours 
 
 void emit_gather(Emitter *emitter, Inst *pointer, const Expr *load) {
     int lanes = emitter->turn.lanes;
-    bool can_shuffle = lanes * dtypes[load->dtype].bytes <= vir_register_bytes(emitter->function);
+    bool can_shuffle = lanes * lane_bytes(element_lane(load->dtype)) <= vir_register_bytes(emitter->function);
     bool is_shuffled =
         can_shuffle && lanes_in_use(emitter) == lanes && load_is_shuffled(load, emitter->nest->vector_loop, lanes);
     Neighbours neighbours = is_shuffled || !can_shuffle ? (Neighbours){0} : neighbours_of(emitter, load);
@@ -120,7 +120,7 @@ void emit_gather(Emitter *emitter, Inst *pointer, const Expr *load) {
     Gather gather = {emit_access(emitter, pointer, load->args[0], load->dtype), load->dtype, 0, lanes_in_use(emitter)};
     Elements loaded = {load->dtype};
     for (; gather.part < element_part_count(load->dtype); gather.part++)
-        loaded.parts[gather.part] = element_from_stored(load->dtype, is_shuffled ? by_shuffles(&gather, lanes)
-                                                                                 : lane_by_lane(&gather, 0, lanes));
+        loaded.parts[gather.part] = is_shuffled ? by_shuffles(&gather, lanes)
+                                                : element_from_stored(load->dtype, lane_by_lane(&gather, 0, lanes));
     *value_of(emitter, load) = loaded;
 }

@@ -9,8 +9,9 @@
 #include "ir/region.h"
 
 /* A select-and-scatter's kernel spells out a window once for each way in which padding clips it, and accumulates in the
- * result's own type. */
+ * result's own type. It updates every member of a window, so from a few on it is better to find the one first. */
 static bool can_spell_out_windows(const Op *op) {
+    enum { MAX_SPELT_MEMBERS = 256 };
     const struct Window *window = &op->window;
     double elements = 1;
     for (int axis = 0; axis < window->dims.count; axis++) {
@@ -19,10 +20,10 @@ static bool can_spell_out_windows(const Op *op) {
         double padding = (double)max_of(window->low.at[axis], 0) + (double)max_of(window->high.at[axis], 0);
         elements *= (double)size * (1 + ceil(padding / (double)stride));
     }
-    return elements <= MAX_SELECT_WINDOW;
+    return elements <= MAX_SPELT_MEMBERS && ints_product(window->dims) <= MAX_SELECT_WINDOW;
 }
 
-/* A sort by a key has no kernel of its own, and any other takes the positions as one more operand. */
+/* A sort by keys has no kernel of its own, and any other takes the positions as one more operand. */
 static bool fits_a_kernel(const Node *node, const Op *op) {
     for (int i = 0; i < op->region_count; i++)
         if (!region_is_elementwise(op->regions[i])) return false;
@@ -31,7 +32,7 @@ static bool fits_a_kernel(const Node *node, const Op *op) {
     case PRIM_SELECT_AND_SCATTER: return can_spell_out_windows(op);
     case PRIM_SORT:
         return node->results->shape.dims[op->axis] <= INT32_MAX &&
-               (node->result_count < MAX_REDUCED_TOGETHER || region_sort_key(op->regions[0], &(SortKey){0}));
+               (node->result_count < MAX_REDUCED_TOGETHER || region_sort_keys(op->regions[0], &(SortKeys){0}));
     default: return node->result_count <= MAX_REDUCED_TOGETHER;
     }
 }

@@ -43,7 +43,7 @@ static tn_value lower_scatter(const Node *node, const tn_value *operands) {
 static tn_value lower_concatenation(const Node *node, const tn_value *operands) {
     enum { MOST_PARTS = 64, GROUP = 32 };
     int count = node->operand_count, axis = (int)node->op.axis;
-    if (count <= MOST_PARTS) return unchanged;
+    if (count <= MOST_PARTS) return lower_stack(node, operands);
     tn_value *groups = SCOPE_ARRAY(tn_value, divide_up(count, GROUP));
     if (!groups) return value_failed();
     for (; count > MOST_PARTS; count = (int)divide_up(count, GROUP), operands = groups)
@@ -67,6 +67,7 @@ static tn_value lower(const Node *node, const tn_value *operands) {
     case PRIM_SCATTER:
         return (scatter_widens(&node->op, &node->operands[1]->shape) ? lower_scatter_sum : lower_scatter)(node,
                                                                                                           operands);
+    case PRIM_RESHAPE: return lower_repeat(node, operands);
     case PRIM_CONCATENATE: return lower_concatenation(node, operands);
     case PRIM_CHOLESKY:
     case PRIM_LU:

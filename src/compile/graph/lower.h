@@ -12,8 +12,12 @@ tn_value lower_dilation(const Node *node, const tn_value *operands);
 /* A dot computes only the part of it that is used. */
 tn_value lower_slice(const Node *node, const tn_value *operands);
 tn_value lower_linalg(const Node *node, const tn_value *operands);
+/* A concatenation of single elements along the last axis, and a reshape that merges copies of each element into it. */
+tn_value lower_stack(const Node *node, const tn_value *operands);
+tn_value lower_repeat(const Node *node, const tn_value *operands);
 tn_value lower_select(const Node *node, const tn_value *operands);
 tn_value lower_reduce(const Node *node, const tn_value *operands);
+tn_value lower_argmax(const Node *node, const tn_value *operands);
 tn_value lower_window(const Node *node, const tn_value *operands);
 tn_value lower_cumulative(const Node *node, const tn_value *operands);
 /* For a scatter of which scatter_widens holds. */
@@ -22,6 +26,13 @@ tn_value lower_scatter_sum(const Node *node, const tn_value *operands);
  * top-k's operand is then u32 or u64. */
 tn_value lower_sort(const Node *node, const tn_value *operands);
 tn_value lower_top_k(const Node *node, const tn_value *operands);
+
+/* Has `bind` compute a reduction of any kind, in f32 if it is of narrower floats and gains by that. */
+tn_value bind_widened(const Node *node, const tn_value *operands, Decomposition *bind);
+/* op_reduce, lowered. The axes ascend. */
+tn_value reduce_plainly(Prim prim, tn_value x, tn_ints axes);
+/* The same terms, which are to be reduced along the ascending `axes`, perhaps from operands in another order. */
+tn_value lay_out_pairs(tn_value terms, tn_ints axes);
 
 /* Bind a convolution on an input that is given its padding and dilation first, or that already has them. */
 tn_value pad_and_convolve(Op op, tn_value input, tn_value kernel);

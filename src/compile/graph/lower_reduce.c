@@ -1,4 +1,4 @@
-/* Widens the accumulation of 16-bit floats, makes a window's padding explicit, and splits long reductions in levels,
+/* Widens the accumulation of 16-bit floats, and splits long reductions in levels,
  * which keeps sums accurate and gives threads and vector lanes something to share. */
 #include "compile/graph/lower.h"
 #include "ir/accumulation.h"
@@ -9,9 +9,13 @@ enum { MAX_ROW_TERMS = 2048, MAX_COLUMN_TERMS = 256, ENOUGH_RESULTS = 64, WORTH_
 /* Each wide row of an array that is not in cache is a stream, and the hardware prefetches only so many. */
 enum { WIDE_ROW_BYTES = 1024, CACHED_BYTES = 1 << 20, MAX_STREAMED_ROWS = 32 };
 
-static tn_value bind_widened(const Node *node, const tn_value *operands, Decomposition *bind) {
-    return reducer_widens(node->op.regions[0]) ? bind_in_f32(&node->op, node->operand_count, operands, bind)
-                                               : bind(&node->op, node->operand_count, operands);
+/* An extreme is the same in f32, where it needs no conversions between the terms. */
+tn_value bind_widened(const Node *node, const tn_value *operands, Decomposition *bind) {
+    Prim prim = graph_binary_prim(node->op.regions[0]);
+    bool is_extreme = (prim == PRIM_MAX || prim == PRIM_MIN) && is_half_float(node->results->shape.dtype);
+    return is_extreme || reducer_widens(node->op.regions[0])
+               ? bind_in_f32(&node->op, node->operand_count, operands, bind)
+               : bind(&node->op, node->operand_count, operands);
 }
 
 /* The length of the runs that a long axis is cut in: a divisor if there is a good one. */
@@ -92,15 +96,21 @@ static tn_value reduce_in_levels(const Op *op, int count, const tn_value *operan
 static tn_value sort_axes_and_reduce(const Op *op, int count, const tn_value *operands) {
     Axes kept = axes_except(tn_rank(operands[0]), op->axes, TN_INTS());
     Axes sorted = axes_except(tn_rank(operands[0]), axes_ints(&kept), TN_INTS());
-    return reduce_axes(op, axes_ints(&sorted), count, operands);
+    if (count > 2) return reduce_axes(op, axes_ints(&sorted), count, operands);
+    return reduce_axes(op, axes_ints(&sorted), 2,
+                       (tn_value[]){lay_out_pairs(operands[0], axes_ints(&sorted)), operands[1]});
+}
+
+tn_value reduce_plainly(Prim prim, tn_value x, tn_ints axes) {
+    tn_dtype dtype = shape_of(x)->dtype;
+    Graph *region = value_object(x) ? op_binary_region(prim, dtype) : NULL;
+    Op op = {.prim = PRIM_REDUCE, .axes = axes, .region_count = 1, .regions = &region};
+    return region ? tn_at(reduce_in_levels(&op, 2, (tn_value[]){x, op_identity(prim, dtype)}), 0) : value_failed();
 }
 
 tn_value lower_reduce(const Node *node, const tn_value *operands) {
-    return bind_widened(node, operands, sort_axes_and_reduce);
-}
-
-tn_value lower_window(const Node *node, const tn_value *operands) {
-    return bind_widened(node, operands, pad_and_reduce_windows);
+    tn_value positions = lower_argmax(node, operands);
+    return positions.bits ? positions : bind_widened(node, operands, sort_axes_and_reduce);
 }
 
 tn_value lower_cumulative(const Node *node, const tn_value *operands) {

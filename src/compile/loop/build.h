@@ -4,7 +4,9 @@
 
 #include "compile/loop/domain.h"
 
-enum { MAX_REDUCED_TOGETHER = 16, MAX_SELECT_WINDOW = 256 };
+enum { MAX_REDUCED_TOGETHER = 16, MAX_SELECT_WINDOW = 16 };
+/* A reduction of so few terms is spelt out, and fuses like an elementwise operation. */
+enum { MAX_UNROLLED_TERMS = 16 };
 /* A product with more terms than this stays accurate by adding them in double precision. */
 enum { MAX_NARROW_TERMS = 1024 };
 

@@ -95,10 +95,9 @@ int64_t load_span(const Expr *load) {
 }
 
 bool load_is_shuffled(const Expr *load, int loop, int lanes) {
-    if (loop < 0 || dtypes[load->dtype].bytes < 4 || dtype_is(load->dtype, CLASS_COMPLEX) ||
-        index_is_irregular(load->args[0], loop))
-        return false;
+    if (loop < 0 || dtype_is(load->dtype, CLASS_COMPLEX) || index_is_irregular(load->args[0], loop)) return false;
     int64_t stride = index_stride(load->args[0], loop);
-    /* Only vectors of 64 bytes take any lanes of two others in one instruction. */
-    return stride == -1 || (stride >= 2 && stride <= (lanes * dtypes[load->dtype].bytes == 64 ? 4 : 2));
+    /* Only vectors of 64 bytes take any lanes of two others in one instruction, but narrow types have no better way. */
+    int bytes = dtypes[load->dtype].bytes;
+    return stride == -1 || (stride >= 2 && stride <= (lanes * bytes == 64 || bytes < 4 ? 4 : 2));
 }

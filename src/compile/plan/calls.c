@@ -33,10 +33,12 @@ static bool schedule_sort(Schedule *schedule, const Node *node) {
     Step *step = add_call(schedule, node, compares ? CALL_SORT : CALL_TOP_K, !compares, node->result_count - 1);
     if (!step) return false;
     int64_t length = shape->dims[shape->rank - 1], worker_bytes = tnk_sort_scratch_bytes(length);
+    if (compares) worker_bytes = round_up((int64_t)sizeof(tnk_comparison) + 8 * (3 + (int64_t)node->operand_count), 64);
     step->call->sort = (tnk_sort_call){shape_count(shape) / length, length, compares ? length : node->op.k,
                                        dtypes[shape->dtype].bytes, worker_bytes};
-    if (!compares) return step_add_scratch(plan, step, worker_bytes * plan->target.threads);
-    if (!step_add_scratch(plan, step, 2 * sizeof(int64_t)) || !step_add_scratch(plan, step, worker_bytes)) return false;
+    if (!step_add_scratch(plan, step, worker_bytes * plan->target.threads)) return false;
+    if (!compares) return true;
+    if (!step_add_scratch(plan, step, shape_count(shape) * (int64_t)sizeof(int32_t))) return false;
     step->call->comparison = schedule_kernel(
         schedule, (Statement){WRITE_COMPARISON, node->results, step->operands.at[1].buffer}, &(Domain){0});
     return step->call->comparison != NULL;

@@ -264,6 +264,7 @@ static bool settle_block(Plan *plan, const Block *block) {
     for (int i = block->steps.count - 1; i >= 0; i--) {
         Step *step = block->steps.at[i];
         if (step_kernel(step) && !settle_kernel(plan, step)) return false;
+        if (step->kind == STEP_CALL && step->call->comparison) step->call->sort.array_count = step->operands.count;
         note_reads(plan, step);
         for (int b = step->block_count - 1; b >= 0; b--)
             if (!settle_block(plan, &step->blocks[b])) return false;

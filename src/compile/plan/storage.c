@@ -1,9 +1,9 @@
 #include "compile/plan/storage.h"
 
+#include "compile/loop/build.h"
 #include <math.h>
 
 enum {
-    MAX_UNROLLED_TERMS = 16,
     MAX_UNROLLED_WORK = 256,
     MIN_TILED_PRODUCTS = 1024,
     MIN_TILED_TERMS = 5,
