@@ -146,13 +146,11 @@ fuzz:
 	$(compile) --target fuzzers
 	sh fuzz/run.sh "$(BUILD)" $(FUZZ_SECONDS) $(ARGS)
 
-##   test-gpu           the xla back end's tests on an NVIDIA GPU; fetches the CUDA libraries
-test-gpu: export TENON_PJRT_PLUGIN = $(abspath $(BUILD))/gpu/jax_plugins/xla_cuda13/xla_cuda_plugin.so
-test-gpu: xla-plugin
-	@nvidia-smi --list-gpus 2>/dev/null || { echo "test-gpu: nvidia-smi finds no GPU; this needs one, with a driver for CUDA 13" >&2; exit 1; }
-	$(MAKE) $(BUILD)/gpu/requirements.txt test-programs
-	"$(BUILD)/tenon" devices | grep '^gpu:0'
-	TENON_TEST_DEVICE=gpu $(ctest) --parallel 1 --tests-regex '^xla_|^device_placement' $(ARGS)
+##   gpu-kit            BUILD/gpu-kit, a folder that tests and times the xla back end on a machine with a GPU and JAX
+gpu-kit: xla-plugin
+	$(call need,$(TEST_PACKAGES))
+	$(call configure,ON,ON)
+	$(compile) --target gpu_kit
 
 ##   test-no-avx        the tests on an emulated x86-64 that has only SSE2 and SSE3
 test-no-avx: test-programs

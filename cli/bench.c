@@ -17,7 +17,7 @@ static tn_value borrow(const tn_value *tensor, void *unused) {
 static tn_status time_call(tn_function function, tn_value arguments, double *milliseconds) {
     double start = milliseconds_now();
     tn_scope scope = tn_open();
-    tn_status status = tn_check(tn_call(function, arguments));
+    tn_status status = tn_wait(tn_call(function, arguments));
     tn_close(scope);
     *milliseconds = milliseconds_now() - start;
     return status;

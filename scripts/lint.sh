@@ -29,7 +29,7 @@ for_files '*.py' "$tools/bin/ruff" format --no-cache --check
 for_files '*.py' printf '%s\0' | grep -zv '^\./tests/' | xargs -0 -r "$tools/bin/mypy" --cache-dir "$build/mypy-cache"
 
 # The xla back end's sources need the header that `make xla` fetches.
-skipped='/src/backend/xla/pjrt/\|/mock_plugin\.c$'
+skipped='/src/backend/xla/pjrt/\|/mock_\(plugin\|device\)\.c$'
 if grep -q /src/backend/xla/pjrt/ "$build/compile_commands.json"; then
     skipped='/src/backend/xla/absent\.c$'
     clang-tidy --quiet src/backend/xla/absent.c -- -Iinclude -Isrc -D_GNU_SOURCE -fno-caret-diagnostics

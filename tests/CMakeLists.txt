@@ -53,12 +53,20 @@ foreach(isa avx2 baseline)
 endforeach()
 
 if(EXISTS ${TENON_PJRT_INCLUDE_DIR}/pjrt_c_api.h AND EXISTS "${TENON_DEFAULT_PLUGIN}")
-  add_library(xla_mock_plugin MODULE xla/mock_plugin.c)
+  add_library(xla_mock_plugin MODULE xla/mock_plugin.c xla/mock_device.c)
   target_include_directories(xla_mock_plugin PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_include_directories(xla_mock_plugin SYSTEM PRIVATE ${TENON_PJRT_INCLUDE_DIR})
   target_compile_definitions(xla_mock_plugin PRIVATE _GNU_SOURCE REAL_PLUGIN="${TENON_DEFAULT_PLUGIN}")
-  target_compile_definitions(xla_loading_test PRIVATE MOCK_PLUGIN="$<TARGET_FILE:xla_mock_plugin>")
-  add_dependencies(xla_loading_test xla_mock_plugin)
+  foreach(name xla_loading_test xla_queue_test)
+    target_compile_definitions(${name} PRIVATE MOCK_PLUGIN="$<TARGET_FILE:xla_mock_plugin>")
+    add_dependencies(${name} xla_mock_plugin)
+  endforeach()
+  # Again on the mock, which forgives less.
+  set(on_mock TENON_TEST_DEVICE=gpu TENON_PJRT_PLUGIN=$<TARGET_FILE:xla_mock_plugin>)
+  tenon_add_test(xla_backend_on_mock_test PROGRAM xla_backend_test LABELS host ENVIRONMENT ${on_mock})
+  tenon_add_test(xla_partition_on_mock_test PROGRAM xla_partition_test LABELS host ENVIRONMENT ${on_mock})
+  tenon_add_test(device_placement_on_mock_test PROGRAM device_placement_test LABELS host
+                 ENVIRONMENT ${on_mock} TENON_TEST_ONE_DEVICE=1)
 endif()
 
 if(TARGET tenon_mpi)

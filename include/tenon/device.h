@@ -60,7 +60,7 @@ typedef struct tn_plugin_options {
 
 /* Loads the PJRT plugin at `path`. NULL means TENON_PJRT_PLUGIN, else the one that `make xla` fetched, else one that
  * the active Python environment has installed. With no call, that happens when its devices are first listed or used,
- * and the names "gpu" and "tpu" take Python's plugin for that kind. A process has one plugin, which stays loaded. */
+ * and the name "gpu" passes over the one of `make xla`. A process has one plugin, which stays loaded. */
 TN_API tn_status tn_load_plugin(const char *path);
 TN_API tn_status tn_load_plugin_with(const char *path, const tn_plugin_options *options);
 

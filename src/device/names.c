@@ -13,7 +13,7 @@
 __attribute__((constructor(101))) static void offer_finder(void) { device_set_finder(device_find); }
 
 static void introduce_plugin(void) {
-    static const RemoteRuntime runtime = {xla_copy, xla_run_op};
+    static const RemoteRuntime runtime = {xla_copy, xla_copy_has_failed, xla_run_op};
     device_name_remotes(xla_devices()->kind);
     placement_set_remote(&runtime);
 }
@@ -61,13 +61,17 @@ int device_find(const char *name) {
     for (int i = 0; i < host_count(); i++)
         if (strcmp(name, device_name(device_at(i))) == 0) return device_at(i);
     bool means_cpu = strncmp(name, "cpu", strlen("cpu")) == 0, asks_plugin = !means_cpu || xla_is_configured();
-    const XlaDevices *plugin = asks_plugin ? plugin_devices() : NULL;
+    bool means_gpu = xla_name_is_gpu(name);
+    const XlaDevices *plugin = asks_plugin && (!means_gpu || xla_load_for_gpu()) ? plugin_devices() : NULL;
     int device = plugin ? find_remote(plugin, name) : DEVICE_UNKNOWN;
     if (device == DEVICE_UNKNOWN)
         refuse(name, host_count() + (plugin ? plugin->count : 0),
                means_cpu ? "TENON_CPU_DEVICES or tn_set_cpu_devices divides the cores among more"
-               : plugin  ? NULL
-                         : tn_last_error());
+               : !plugin ? tn_last_error()
+               : means_gpu && strcmp(plugin->kind, "gpu") != 0
+                   ? "a process has one plugin, and this one is not for a GPU; ask for \"gpu\" before any other of a "
+                     "plugin's devices, with no other plugin in TENON_PJRT_PLUGIN"
+                   : NULL);
     return device;
 }
 

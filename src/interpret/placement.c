@@ -18,7 +18,7 @@ static Tensor *kept_copy(Tensor *tensor, int device) {
             tensor_pin(made);
             if (atomic_compare_exchange_strong(&last->copy, &next, made)) return retain(made);
         }
-        if (next->device == device) {
+        if (next->device == device && !remote->copy_has_failed(next)) {
             release(made);
             return retain(next);
         }

@@ -188,8 +188,8 @@ TEST(running_out_of_device_memory_is_an_error) {
     skip(); /* the sanitizer's allocator ends the process instead */
 #endif
     tn_value result = tn_call(jit_for_xla(FN(too_large)), F32S(TN_DIMS(), 1));
-    assert_int_not_equal(tn_check(result), TN_OK);
-    assert_refused(result, "xla: ");
+    assert_int_not_equal(tn_wait(result), TN_OK);
+    assert_non_null(strstr(tn_last_error(), "xla: "));
     assert_value(tn_call(jit_for_xla(FN(transposed)), F32S(TN_DIMS(1, 1), 5)), F32S(TN_DIMS(1, 1), 5), 0);
 }
 

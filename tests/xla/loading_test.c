@@ -10,9 +10,6 @@
 #include "support/plugin.h"
 #include "xla/mock_plugin.h"
 
-#ifndef MOCK_PLUGIN
-#define MOCK_PLUGIN NULL
-#endif
 static const char *const mock_path = MOCK_PLUGIN;
 
 #define assert_fails(status, words)                                                                                    \

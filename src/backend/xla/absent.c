@@ -5,13 +5,15 @@
 
 static bool refuse(void) {
     return fail(TN_ERROR_DEVICE, "xla: this build of Tenon has no PJRT header, so it cannot load a plugin; run "
-                                 "`make xla` in Tenon's source folder");
+                                 "`make xla` in Tenon's source folder. A GPU also needs `pip install \"jax[cuda13]\"`");
 }
 
 bool xla_is_configured(void) {
     const char *path = getenv("TENON_PJRT_PLUGIN");
     return path && *path;
 }
+
+bool xla_load_for_gpu(void) { return refuse(); }
 
 const XlaDevices *xla_devices(void) {
     refuse();
@@ -32,6 +34,11 @@ Tensor *xla_copy(const Tensor *tensor, int device) {
     (void)tensor, (void)device;
     refuse();
     return NULL;
+}
+
+bool xla_copy_has_failed(const Tensor *copy) {
+    (void)copy;
+    return false;
 }
 
 bool xla_run_op(int device, const Op *op, int count, Tensor *const *operands, const Shape *shapes, Tensor **results) {

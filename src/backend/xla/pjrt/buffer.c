@@ -1,10 +1,11 @@
-/* Tensors on the plugin's devices, and copies to, from and between them. */
+/* Tensors on the plugin's devices, and copies to, from and between them. A device makes elements in its own
+ * time, and a failure to do so comes only to whoever waits for them, or for what is computed from them. */
 #include "backend/xla/pjrt/buffer.h"
 
 typedef struct {
     Storage storage;
     int home, rank;
-    atomic_bool was_donated;
+    atomic_bool was_donated, is_ready;
     PJRT_Buffer *_Atomic by_device[]; /* a partitioned program needs its operands on several */
 } Buffer;
 
@@ -25,10 +26,20 @@ static void destroy(Object *object) {
 
 static bool check_usable(Buffer *buffer) { return plugin_ready() && (!buffer->was_donated || tensor_refuse_donated()); }
 
+static bool await_elements(const char *doing, PJRT_Buffer *elements) {
+    PJRT_Buffer_ReadyEvent_Args *ready = PJRT_ARGS(PJRT_Buffer_ReadyEvent, .buffer = elements);
+    return PJRT_CALL(doing, PJRT_Buffer_ReadyEvent, ready) && plugin_await(doing, ready->event);
+}
+
+static bool wait_for_elements(Storage *storage) {
+    Buffer *buffer = (Buffer *)storage;
+    return check_usable(buffer) && await_elements("computing a tensor", buffer->by_device[buffer->home]);
+}
+
 static bool download(Storage *storage, void *host, size_t bytes) {
     Buffer *buffer = (Buffer *)storage;
+    if (!bytes) return wait_for_elements(storage);
     if (!check_usable(buffer)) return false;
-    if (!bytes) return true;
     /* A device may order the axes otherwise. */
     int64_t minor_to_major[TN_MAX_RANK];
     for (int i = 0; i < buffer->rank; i++) minor_to_major[i] = buffer->rank - 1 - i;
@@ -38,7 +49,7 @@ static bool download(Storage *storage, void *host, size_t bytes) {
     PJRT_Buffer_ToHostBuffer_Args *copy = PJRT_ARGS(PJRT_Buffer_ToHostBuffer, .src = buffer->by_device[buffer->home],
                                                     .host_layout = &row_major, .dst = host, .dst_size = bytes);
     return PJRT_CALL("copying to the host", PJRT_Buffer_ToHostBuffer, copy) &&
-           plugin_await("copying to the host", copy->event);
+           plugin_await("computing a tensor or copying it to the host", copy->event);
 }
 
 /* NULL for a tensor that is on no device of the plugin. */
@@ -51,6 +62,7 @@ Tensor *buffer_tensor_new(const Shape *shape, int device) {
         object_new(sizeof *buffer + (size_t)plugin.devices.count * sizeof(PJRT_Buffer *), OBJECT_OTHER, destroy);
     if (!buffer) return NULL;
     buffer->storage.download = download;
+    buffer->storage.wait = wait_for_elements;
     buffer->home = device;
     buffer->rank = shape->rank;
     Tensor *tensor = tensor_view(shape, NULL, buffer);
@@ -65,23 +77,14 @@ void buffer_adopt(Tensor *tensor, int device, PJRT_Buffer *elements) {
         free_elements(elements); /* another thread was quicker */
 }
 
-/* Waits for the elements, so that a failure to make them shows here. Frees them in that case. */
-static PJRT_Buffer *when_ready(const char *doing, PJRT_Buffer *elements) {
-    PJRT_Buffer_ReadyEvent_Args *ready = PJRT_ARGS(PJRT_Buffer_ReadyEvent, .buffer = elements);
-    if (PJRT_CALL(doing, PJRT_Buffer_ReadyEvent, ready) && plugin_await(doing, ready->event)) return elements;
-    free_elements(elements);
-    return NULL;
-}
-
 static PJRT_Buffer *copy_between(Buffer *buffer, int device) {
     const char *doing = "copying between devices";
     PJRT_Buffer_CopyToDevice_Args *copy = PJRT_ARGS(PJRT_Buffer_CopyToDevice, .buffer = buffer->by_device[buffer->home],
                                                     .dst_device = plugin.handles[device]);
-    return check_usable(buffer) && PJRT_CALL(doing, PJRT_Buffer_CopyToDevice, copy)
-               ? when_ready(doing, copy->dst_buffer)
-               : NULL;
+    return check_usable(buffer) && PJRT_CALL(doing, PJRT_Buffer_CopyToDevice, copy) ? copy->dst_buffer : NULL;
 }
 
+/* The plugin takes its own copy during the call, so the host's may be freed or donated at once. */
 static PJRT_Buffer *upload(const Tensor *tensor, int device) {
     const char *doing = "copying to a device";
     if (buffer_types[tensor->shape.dtype] == PJRT_Buffer_Type_INVALID)
@@ -98,7 +101,7 @@ static PJRT_Buffer *upload(const Tensor *tensor, int device) {
     release(host);
     if (!started) return NULL;
     PJRT_FREE(PJRT_Event_Destroy, .event = copy->done_with_host_buffer);
-    return when_ready(doing, copy->buffer);
+    return copy->buffer;
 }
 
 Tensor *xla_copy(const Tensor *tensor, int device) {
@@ -115,12 +118,27 @@ Tensor *xla_copy(const Tensor *tensor, int device) {
     return copy;
 }
 
+bool xla_copy_has_failed(const Tensor *copy) {
+    Buffer *buffer = buffer_of(copy);
+    if (buffer->is_ready || plugin_is_inherited()) return false;
+    PJRT_Buffer_ReadyEvent_Args *ready = PJRT_ARGS(PJRT_Buffer_ReadyEvent, .buffer = buffer->by_device[buffer->home]);
+    if (!PJRT_TRY(PJRT_Buffer_ReadyEvent, ready)) return false;
+    PJRT_Event_IsReady_Args *asked = PJRT_ARGS(PJRT_Event_IsReady, .event = ready->event);
+    bool is_over = PJRT_TRY(PJRT_Event_IsReady, asked) && asked->is_ready;
+    bool has_failed = is_over && !PJRT_TRY(PJRT_Event_Await, PJRT_ARGS(PJRT_Event_Await, .event = ready->event));
+    PJRT_FREE(PJRT_Event_Destroy, .event = ready->event);
+    buffer->is_ready = is_over && !has_failed;
+    return has_failed;
+}
+
+/* A copy stays for good, so it is waited for and kept only if it is whole. */
 PJRT_Buffer *buffer_on(const Tensor *tensor, int device) {
     Buffer *buffer = buffer_of(tensor);
     if (!buffer) failure_record(TN_ERROR_DEVICE, "xla: an operand %s is not on a device", SHAPE_TEXT(&tensor->shape));
     if (!buffer || !check_usable(buffer)) return NULL;
     PJRT_Buffer *copy = buffer->by_device[device] ? NULL : copy_between(buffer, device);
-    if (copy) buffer_adopt((Tensor *)tensor, device, copy);
+    if (copy && await_elements("copying between devices", copy)) buffer_adopt((Tensor *)tensor, device, copy);
+    else free_elements(copy);
     return buffer->by_device[device];
 }
 
@@ -129,3 +147,9 @@ bool buffer_can_be_donated(const Tensor *tensor) {
 }
 
 void buffer_mark_donated(const Tensor *tensor) { buffer_of(tensor)->was_donated = true; }
+
+void buffer_reclaim(const Tensor *tensor) {
+    Buffer *buffer = buffer_of(tensor);
+    PJRT_Buffer_IsDeleted_Args *asked = PJRT_ARGS(PJRT_Buffer_IsDeleted, .buffer = buffer->by_device[buffer->home]);
+    if (PJRT_TRY(PJRT_Buffer_IsDeleted, asked) && !asked->is_deleted) buffer->was_donated = false;
+}

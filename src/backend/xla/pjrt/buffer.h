@@ -16,5 +16,7 @@ PJRT_Buffer *buffer_on(const Tensor *tensor, int device);
 bool buffer_can_be_donated(const Tensor *tensor);
 /* From now on, whatever needs the elements fails. */
 void buffer_mark_donated(const Tensor *tensor);
+/* Undoes that after a call that did not start, unless the plugin has taken the elements even so. */
+void buffer_reclaim(const Tensor *tensor);
 
 #endif

@@ -18,7 +18,7 @@ static const char *const flags_turned_off[] = {"xla_cpu_enable_fast_min_max", "x
 
 /* A device takes at most 14 bytes of it. */
 typedef struct {
-    uint8_t bytes[256 + 16 * TN_MAX_DEVICES];
+    uint8_t bytes[256 + 16 * TN_MAX_DEVICES + sizeof(PluginPath)];
     size_t length;
 } PackedOptions;
 
@@ -45,13 +45,17 @@ static void pack_options(const XlaExecutable *executable, PackedOptions *packed)
     options.build = &build;
     Pjrt__FlagValue off = PJRT__FLAG_VALUE__INIT;
     off.kind_case = PJRT__FLAG_VALUE__KIND_BOOLEAN;
-    Pjrt__Flag flags[COUNT_OF(flags_turned_off)], *flag_pointers[COUNT_OF(flags_turned_off)];
+    Pjrt__FlagValue cuda = PJRT__FLAG_VALUE__INIT;
+    cuda.kind_case = PJRT__FLAG_VALUE__KIND_TEXT;
+    cuda.text = plugin.cuda_folder.text;
+    enum { OFF_COUNT = COUNT_OF(flags_turned_off) };
+    Pjrt__Flag flags[OFF_COUNT + 1], *flag_pointers[OFF_COUNT + 1];
     for (int i = 0; i < COUNT_OF(flags); i++) {
         pjrt__flag__init(flag_pointers[i] = &flags[i]);
-        flags[i].name = (char *)flags_turned_off[i];
-        flags[i].value = &off;
+        flags[i].name = (char *)(i < OFF_COUNT ? flags_turned_off[i] : "xla_gpu_cuda_data_dir");
+        flags[i].value = i < OFF_COUNT ? &off : &cuda;
     }
-    options.n_flags = COUNT_OF(flags);
+    options.n_flags = OFF_COUNT + (*cuda.text != '\0');
     options.flags = flag_pointers;
     packed->length = pjrt__compile_options__pack(&options, packed->bytes);
 }
@@ -128,7 +132,7 @@ static bool settle_donations(Launch *launch, const int *donors, Tensor *const *a
     return true;
 }
 
-static bool start_and_wait(Launch *launch, Tensor **results) {
+static bool start(Launch *launch, Tensor **results) {
     int count = launch->executable->partition_count;
     PJRT_Event *events[TN_MAX_DEVICES];
     PJRT_LoadedExecutable_Execute_Args *execute =
@@ -139,21 +143,21 @@ static bool start_and_wait(Launch *launch, Tensor **results) {
                   .num_args = (size_t)launch->graph->parameters.count, .output_lists = launch->outputs,
                   .device_complete_events = events);
     if (!PJRT_CALL("running", PJRT_LoadedExecutable_Execute, execute)) return false;
-    bool succeeded = true;
     for (int partition = 0; partition < count; partition++) {
-        succeeded &= plugin_await("running", events[partition]);
+        int device = device_of_partition(launch->executable, partition);
+        plugin_note_work(device, events[partition]);
         for (int i = 0; i < launch->graph->results.count; i++)
-            buffer_adopt(results[i], device_of_partition(launch->executable, partition), launch->outputs[partition][i]);
+            buffer_adopt(results[i], device, launch->outputs[partition][i]);
     }
-    return succeeded;
+    return true;
 }
 
 static bool launch_in_turn(Launch *launch, Tensor **results) {
     /* Two partitioned programs that reached the devices in different orders would wait for each other for ever. */
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-    if (launch->executable->partition_count == 1) return start_and_wait(launch, results);
+    if (launch->executable->partition_count == 1) return start(launch, results);
     pthread_mutex_lock(&turn);
-    bool succeeded = start_and_wait(launch, results);
+    bool succeeded = start(launch, results);
     pthread_mutex_unlock(&turn);
     return succeeded;
 }
@@ -166,9 +170,12 @@ bool xla_executable_run(const XlaExecutable *executable, const Graph *graph, con
     while (made < graph->results.count &&
            (results[made] = buffer_tensor_new(&graph->results.at[made]->shape, executable->device)))
         made++;
-    bool ran = made == graph->results.count && list_buffers(&launch, arguments) &&
-               (!donors || executable->partition_count > 1 || settle_donations(&launch, donors, arguments)) &&
-               launch_in_turn(&launch, results);
+    if (executable->partition_count > 1) donors = NULL;
+    bool is_set = made == graph->results.count && list_buffers(&launch, arguments) &&
+                  (!donors || settle_donations(&launch, donors, arguments));
+    bool ran = is_set && launch_in_turn(&launch, results);
+    for (int i = 0; is_set && !ran && donors && i < made; i++)
+        if (donors[i] >= 0) buffer_reclaim(arguments[donors[i]]);
     arena_free(&launch.arena);
     if (!ran) release_tensors(made, results);
     return ran;

@@ -14,7 +14,7 @@ typedef struct {
 
 XlaExecutable *xla_executable_new(const Text *module, int device, int partition_count);
 
-/* Runs the executable of that graph and waits for it. Fills `results` with new tensors, or none on failure. `donors` is
+/* Queues a run of the executable of that graph. Fills `results` with new tensors, or none on failure. `donors` is
  * what the module was written with. */
 bool xla_executable_run(const XlaExecutable *executable, const Graph *graph, const int *donors,
                         Tensor *const *arguments, Tensor **results);

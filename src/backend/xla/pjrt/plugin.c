@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/cores.h"
@@ -17,8 +18,9 @@ Plugin plugin;
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_loaded, may_have_threads, is_inherited;
 
-void plugin_drop_error(PJRT_Error *error) {
+bool plugin_drop_error(PJRT_Error *error) {
     if (error) plugin.api->PJRT_Error_Destroy(PJRT_ARGS(PJRT_Error_Destroy, .error = error));
+    return !error;
 }
 
 bool plugin_check(const char *doing, PJRT_Error *error) {
@@ -43,14 +45,61 @@ bool plugin_await(const char *doing, PJRT_Event *event) {
     return succeeded;
 }
 
-/* NULL if none is named. The build's own counts only while it exists, since build folders get removed. */
-static const char *default_path(void) {
-    const char *named = getenv("TENON_PJRT_PLUGIN");
-    if (named && *named) return named;
-    return access(TENON_DEFAULT_PLUGIN, R_OK) == 0 ? TENON_DEFAULT_PLUGIN : NULL;
+static PJRT_Event *_Atomic latest_work[TN_MAX_DEVICES];
+
+void plugin_note_work(int device, PJRT_Event *event) {
+    PJRT_Event *earlier = atomic_exchange(&latest_work[device], event);
+    if (earlier) PJRT_FREE(PJRT_Event_Destroy, .event = earlier);
 }
 
-bool xla_is_configured(void) { return is_loaded || default_path(); }
+/* A driver, and the plugin's own globals, are torn down at exit even under work that is still running. */
+static void finish_work(void) {
+    for (int device = 0; !is_inherited && device < plugin.devices.count; device++) {
+        PJRT_Event *event = atomic_exchange(&latest_work[device], NULL);
+        if (!event) continue;
+        PJRT_FREE(PJRT_Event_Await, .event = event);
+        PJRT_FREE(PJRT_Event_Destroy, .event = event);
+    }
+}
+
+bool plugin_path_set(PluginPath *path, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = text_format(path->text, sizeof path->text, format, arguments);
+    va_end(arguments);
+    if (length < sizeof path->text - 1 && access(path->text, R_OK) == 0) return true;
+    *path->text = '\0';
+    return false;
+}
+
+static const char *named_path(void) {
+    const char *named = getenv("TENON_PJRT_PLUGIN");
+    return named && *named ? named : NULL;
+}
+
+/* The build's own counts only while it exists, since build folders get removed. */
+static bool has_own_plugin(void) { return access(TENON_DEFAULT_PLUGIN, R_OK) == 0; }
+
+static bool defaults_to_gpu(void) { return xla_name_is_gpu(getenv("TENON_DEVICE")); }
+
+bool xla_is_configured(void) { return is_loaded || named_path() || has_own_plugin() || defaults_to_gpu(); }
+
+/* The build's own plugin is for the CPU, as a rule, and would keep one for a GPU from ever being loaded. */
+static const char *default_path(bool needs_gpu, PluginPath *storage) {
+    if (named_path()) return named_path();
+    if (!needs_gpu && has_own_plugin()) return TENON_DEFAULT_PLUGIN;
+    if (python_find_plugin(needs_gpu, storage)) return storage->text;
+    return has_own_plugin() && !strstr(TENON_DEFAULT_PLUGIN, "xla_cpu_pjrt") ? TENON_DEFAULT_PLUGIN : NULL;
+}
+
+/* XLA would otherwise prefer /usr/local/cuda, whose assembler may be too old for it. */
+static void find_cuda_folder(const char *path) {
+    const char *slash = strrchr(path, '/'), *flags = getenv("XLA_FLAGS");
+    if (!slash || (flags && strstr(flags, "xla_gpu_cuda_data_dir"))) *plugin.cuda_folder.text = '\0';
+    else
+        plugin_path_set(&plugin.cuda_folder, "%.*s/../../nvidia/%s", (int)(slash - path), path,
+                        strstr(path, "/xla_cuda12/") ? "cuda_nvcc" : "cu13");
+}
 
 static const PJRT_Api *find_api(const char *path) {
     /* XLA reports its progress on standard error otherwise. It reads the variable when it first logs. */
@@ -72,9 +121,6 @@ static bool check_version(const PJRT_Api *api, const char *path) {
 }
 
 static bool start(const char *path, const tn_plugin_options *options) {
-    if (!path && !(path = default_path()))
-        return fail(TN_ERROR_DEVICE, "xla: there is no PJRT plugin to load; run `make xla` in Tenon's source folder, "
-                                     "or set TENON_PJRT_PLUGIN to the path of one");
     const PJRT_Api *api = find_api(path);
     if (!api || !check_version(api, path)) return false;
     may_have_threads = true;
@@ -84,12 +130,17 @@ static bool start(const char *path, const tn_plugin_options *options) {
         plugin.api = NULL;
         return false;
     }
-    is_loaded = client_create(options);
-    return is_loaded;
+    if (!client_create(options)) return false;
+    find_cuda_folder(path);
+    atexit(finish_work);
+    is_loaded = true;
+    return true;
 }
 
 /* A plugin's threads inherit the cores of the one that starts it, and the plugin counts those to size its pools. */
-static bool load(const char *path, const tn_plugin_options *options) {
+static bool load(const char *path, bool needs_gpu, const tn_plugin_options *options) {
+    PluginPath storage;
+    if (!path && !(path = default_path(needs_gpu || defaults_to_gpu(), &storage))) return false;
     Cores own, all;
     bool is_pinned = thread_cores(&own) && process_cores(&all) && cores_count(&own) < cores_count(&all);
     if (is_pinned) cores_assign(pthread_self(), &all);
@@ -114,14 +165,18 @@ static bool check_not_inherited(void) {
                                                   "survive; fork before the first use of it, or exec in the child");
 }
 
-bool plugin_ready(void) {
+static bool load_once(bool needs_gpu) {
     if (!check_not_inherited()) return false;
     if (is_loaded) return true;
     pthread_mutex_lock(&loading);
-    bool ready = is_loaded || load(NULL, &(tn_plugin_options){0});
+    bool ready = is_loaded || load(NULL, needs_gpu, &(tn_plugin_options){0});
     pthread_mutex_unlock(&loading);
     return ready;
 }
+
+bool plugin_ready(void) { return load_once(false); }
+
+bool xla_load_for_gpu(void) { return load_once(true); }
 
 const XlaDevices *xla_devices(void) { return plugin_ready() ? &plugin.devices : NULL; }
 
@@ -132,7 +187,7 @@ tn_status tn_load_plugin_with(const char *path, const tn_plugin_options *given) 
     pthread_mutex_lock(&loading);
     bool loaded = is_loaded ? fail_argument("tn_load_plugin: a plugin is loaded already, and a process has only one; "
                                             "call this before anything lists or uses the devices of a plugin")
-                            : load(path && *path ? path : NULL, &options);
+                            : load(path && *path ? path : NULL, false, &options);
     pthread_mutex_unlock(&loading);
     return status_of(loaded);
 }
