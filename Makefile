@@ -235,6 +235,11 @@ bench: bench-programs
 bench-jax: bench-programs jax-venv
 	$(call python,$(JAX_VENV)) bench.against_jax "$(BUILD)" $(ARGS)
 
+##   bench-peers        times those and ONNX models beside the fastest of XLA, PyTorch, ONNX Runtime and OpenVINO
+bench-peers: all
+	$(call venv,$(TORCH_VENV),--requirement bench/peers-requirements.txt)
+	$(call python,$(TORCH_VENV)) bench.against_peers "$(BUILD)" $(ARGS)
+
 ##   bench-plugin       times those programs and single operations called from Python, on the plugin and on XLA
 bench-plugin: all jax-venv
 	JAX_PLATFORMS=tenon,cpu PYTHONPATH="$(BUILD)/pjrt" $(call python,$(JAX_VENV)) bench.through_jax "$(BUILD)" $(ARGS)

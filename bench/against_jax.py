@@ -82,13 +82,13 @@ class Program:
         return max(count_operations(needed) / limits.f32_per_second, traffic / limits.bytes_per_second)
 
 
-def agree(result: Array, expected: Array) -> bool:
+def agree(result: Array, expected: Array, tolerance: float = TOLERANCE) -> bool:
     if result.shape != expected.shape or result.dtype != expected.dtype:
         return False
     if not np.issubdtype(expected.dtype, np.floating):
         return np.array_equal(result, expected)
     # Not np.linalg.norm, which would leave OpenBLAS's threads spinning while the next program is timed.
-    return bool(np.square(result - expected).sum() <= TOLERANCE**2 * np.square(expected).sum())
+    return bool(np.square(result - expected).sum() <= tolerance**2 * np.square(expected).sum())
 
 
 def check_results(program: Program, build: Path, expected: list[Array]) -> bool:

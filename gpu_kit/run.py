@@ -48,7 +48,13 @@ class Session:
         print(f"{name}...", flush=True)
         start, pipe = time.monotonic(), subprocess.PIPE
         with subprocess.Popen(
-            command, cwd=KIT, env=self.environment | variables, stdout=pipe, stderr=pipe, errors="replace", start_new_session=True
+            command,
+            cwd=KIT,
+            env=self.environment | variables,
+            stdout=pipe,
+            stderr=pipe,
+            errors="replace",
+            start_new_session=True,
         ) as process:
             try:
                 output, log = process.communicate(timeout=max(min(seconds, self.deadline - start), 0))
@@ -110,11 +116,15 @@ def train(session: Session, device: str, data: Path, jax_platform: str) -> list[
     """Gives the report's lines of figures."""
     write_data(data)
     ours = session.run("Training with Tenon", TRAINING_SECONDS, [*own_program("gpu_kit_train"), device, str(data)])
-    theirs = session.run("Training with JAX", TRAINING_SECONDS, [*own_module("train"), str(data)], JAX_PLATFORMS=jax_platform)
+    theirs = session.run(
+        "Training with JAX", TRAINING_SECONDS, [*own_module("train"), str(data)], JAX_PLATFORMS=jax_platform
+    )
     if not (ours.passed and theirs.passed):
         return []
     # C prints the losses that JSON has no word for in lower case.
-    tenon, jax = (json.loads(re.sub(r"-?\b(nan|inf)\b", "NaN", step.output.splitlines()[-1])) for step in (ours, theirs))
+    tenon, jax = (
+        json.loads(re.sub(r"-?\b(nan|inf)\b", "NaN", step.output.splitlines()[-1])) for step in (ours, theirs)
+    )
     close = all(abs(tenon[key] - jax[key]) <= LOSS_TOLERANCE * jax[key] for key in ("first_loss", "last_loss"))
     ours.passed = close and tenon["last_loss"] < tenon["first_loss"] / 10 and tenon["device"] == device
     for step, figures in ((ours, tenon), (theirs, jax)):
@@ -163,7 +173,10 @@ def main() -> int:
     options = parser.parse_args()
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TENON_")}
     # Tenon asks the Python that runs this, whether or not its environment was activated.
-    environment |= {"VIRTUAL_ENV": sys.prefix, "PATH": f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}"}
+    environment |= {
+        "VIRTUAL_ENV": sys.prefix,
+        "PATH": f"{Path(sys.executable).parent}:{os.environ.get('PATH', os.defpath)}",
+    }
     with options.report.open("w") as file, tempfile.TemporaryDirectory() as folder:
         session = Session(environment | {"TENON_CACHE_DIR": folder, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
         figures = []

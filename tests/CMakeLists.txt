@@ -44,6 +44,9 @@ tenon_add_test(compile_avx2_test PROGRAM compile_random_graph_test LABELS host
                ENVIRONMENT TENON_TEST_SEED=2000 TENON_TEST_COUNT=150 TENON_TEST_ENGINE=default TENON_ISA=avx2)
 tenon_add_test(compile_baseline_test PROGRAM compile_random_graph_test LABELS host
                ENVIRONMENT TENON_TEST_SEED=1000 TENON_TEST_COUNT=8 TENON_ISA=baseline)
+tenon_add_test(compile_product_avx2_test PROGRAM compile_product_test LABELS host ENVIRONMENT TENON_ISA=avx2)
+tenon_add_test(compile_product_baseline_test PROGRAM compile_product_test LABELS host
+               ENVIRONMENT TENON_TEST_COUNT=3 TENON_ISA=baseline)
 
 # Only the linear algebra's loops differ with the instruction set, and these two reach them all.
 foreach(isa avx2 baseline)

@@ -51,10 +51,18 @@ static tn_value without_unseen(tn_value rows, tn_value visible) {
     return may_hold(unseen) ? tn_where(tn_swap_axes(unseen, -1, -2), tn_int(0), rows) : rows;
 }
 
-/* From (visible, values) to each query's sum of the NaNs and infinities that it sees. */
+static tn_value causal_mask(int64_t queries, int64_t keys) {
+    return tn_tril(tn_ones(TN_BOOL, TN_DIMS(queries, keys)), keys - queries);
+}
+
+/* From (visible, values) to each query's sum of the NaNs and infinities that it sees. The static number of queries
+ * stands for a causal mask, since a branch's operands are stored whole. */
 static tn_value sum_of_non_finite(tn_value args, void *data) {
     (void)data;
-    tn_value value = tn_at(args, 1), visible = op_convert(tn_at(args, 0), tn_dtype_of(value)), sum = tn_int(0);
+    tn_value value = tn_at(args, 1), visible = tn_at(args, 0), sum = tn_int(0);
+    if (tn_kind_of(visible) == TN_KIND_STATIC_INT)
+        visible = causal_mask(tn_static_int_of(visible, 0), tn_dim(value, -2));
+    visible = op_convert(visible, tn_dtype_of(value));
     for (int sign = -1; sign <= 1; sign += 2) { /* a NaN counts as both infinities */
         tn_value infinity = tn_scalar(copysign(INFINITY, sign)),
                  marks = tn_or(tn_is_nan(value), tn_eq(value, infinity));
@@ -69,15 +77,16 @@ static tn_value zeros_for(tn_value args, void *data) {
 }
 
 /* weights @ values, to which only the visible values contribute. */
-static tn_value mix_visible(tn_value weights, tn_value value, tn_value visible) {
+static tn_value mix_visible(tn_value weights, tn_value value, tn_value visible, bool is_causal) {
     if (!value_object(weights) || !value_object(value) || !value_object(visible)) return value_failed();
     if (!is_given(visible) || !dtype_is(tn_dtype_of(value), CLASS_FLOAT)) return mix(weights, value);
     value = op_convert(value, working_dtype(tn_dtype_of(value)));
     if (!differing_axes(visible, value).count) return mix(weights, without_unseen(value, visible));
     tn_value is_odd = tn_not(tn_is_finite(value));
     if (!may_hold(is_odd)) return mix(weights, value);
-    tn_value odd_part = tn_cond(tn_any(is_odd, TN_ALL_AXES), tn_fn(sum_of_non_finite, NULL), tn_fn(zeros_for, NULL),
-                                TN_LIST(visible, op_unary(PRIM_STOP_GRADIENT, value)));
+    tn_value odd_part =
+        tn_cond(tn_any(is_odd, TN_ALL_AXES), tn_fn(sum_of_non_finite, NULL), tn_fn(zeros_for, NULL),
+                TN_LIST(is_causal ? tn_static_int(tn_dim(visible, -2)) : visible, op_unary(PRIM_STOP_GRADIENT, value)));
     return tn_add(mix(weights, tn_where(is_odd, tn_int(0), value)), odd_part);
 }
 
@@ -89,7 +98,9 @@ static tn_value scores_of(Operands of) {
 
 /* ---- All keys at once ---- */
 
-static tn_value attend(Operands of) { return mix_visible(tn_softmax(scores_of(of), -1), of.value, of.visible); }
+static tn_value attend(Operands of, bool is_causal) {
+    return mix_visible(tn_softmax(scores_of(of), -1), of.value, of.visible, is_causal);
+}
 
 /* The scores hide a key from the result, but its NaN would still reach the query's derivative. */
 static tn_value attend_under_mask(tn_value operands, void *data) {
@@ -97,7 +108,7 @@ static tn_value attend_under_mask(tn_value operands, void *data) {
     Operands of = operands_from(operands);
     if (!value_object(operands_list(of))) return value_failed();
     of.key = without_unseen(of.key, of.visible);
-    return attend(of);
+    return attend(of, false);
 }
 
 /* ---- Through a cache ---- */
@@ -147,7 +158,7 @@ static tn_value add_block(tn_value state, void *operands) {
     tn_value total = tn_add(earlier, tn_sum_with(weights, TN_AXES(-1), TN_KEEP_DIMS));
     tn_value share = tn_reciprocal(tn_max(total, tn_int(1))); /* a total is 0, or has a weight of 1 in it */
     tn_value mixed = tn_add(tn_mul(tn_at(state, 3), tn_mul(earlier, share)),
-                            mix_visible(tn_mul(weights, share), block.value, block.visible));
+                            mix_visible(tn_mul(weights, share), block.value, block.visible, false));
     return TN_LIST(tn_add(next, tn_int(KEY_BLOCK)), largest, total, mixed);
 }
 
@@ -241,7 +252,7 @@ static tn_value attention(tn_value query, tn_value key, tn_value value, const tn
     bool is_masked = is_given(options.mask);
     if (is_masked && !read_mask(&of, options.mask)) return value_failed();
     if (options.causal) {
-        tn_value earlier = tn_tril(tn_ones(TN_BOOL, TN_DIMS(queries, keys)), keys - queries);
+        tn_value earlier = causal_mask(queries, keys);
         of.visible = is_masked ? tn_and(of.visible, earlier) : earlier;
     }
     if (!value_object(operands_list(of))) return value_failed();
@@ -256,7 +267,7 @@ static tn_value attention(tn_value query, tn_value key, tn_value value, const tn
     bool may_be_cache = is_masked && queries < keys && keys > KEY_BLOCK && tn_size(of.visible);
     tn_value mixed = may_be_cache ? attend_to_seen(of)
                      : is_masked  ? attend_under_mask(operands_list(of), NULL)
-                                  : attend(of);
+                                  : attend(of, options.causal);
     if (groups) mixed = tn_collapse(mixed, TN_AXES(-4, -3));
     return op_convert(mixed, tn_promote_types(dtype, tn_dtype_of(value)));
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "comm/scalars.h"
+#include "support/plugin.h"
 
 enum { MOST = 5 };
 
@@ -79,6 +80,7 @@ static void assert_replicas_give(tn_function function, tn_value args, tn_value e
         assert_value(results_of(function_in_mode(function, mode), args), expected, 0);
         for (int id = 0; id < tn_length(args); id++) assert_int_equal(peers[id].leaving, TN_OK);
     }
+    if (plugin_is_at_hand()) assert_value(results_of(jit_for_xla(function), args), expected, 0);
 }
 
 static tn_value copies(int count, tn_value value) {
@@ -428,12 +430,15 @@ CALLBACK(trade_parts) {
 
 /* The first two are the example of StableHLO's specification, and its transpose. */
 TEST(all_to_all_cuts_along_one_axis_and_joins_along_another) {
-    tn_value args = TN_LIST(I32S(TN_DIMS(2, 4), 1, 2, 3, 4, 5, 6, 7, 8), I32S(TN_DIMS(2, 4), 9, 10, 11, 12, 13, 14, 15, 16));
+    tn_value args =
+        TN_LIST(I32S(TN_DIMS(2, 4), 1, 2, 3, 4, 5, 6, 7, 8), I32S(TN_DIMS(2, 4), 9, 10, 11, 12, 13, 14, 15, 16));
     tn_value empty = tn_zeros(TN_U8, TN_DIMS(1, 0));
-    assert_replicas_give(FN(trade_parts), args,
+    assert_replicas_give(
+        FN(trade_parts), args,
         TN_LIST(TN_LIST(I32S(TN_DIMS(1, 8), 1, 2, 3, 4, 9, 10, 11, 12), I32S(TN_DIMS(4, 2), 1, 2, 5, 6, 9, 10, 13, 14),
                         I32S(TN_DIMS(2, 4), 1, 2, 9, 10, 5, 6, 13, 14), empty),
-                TN_LIST(I32S(TN_DIMS(1, 8), 5, 6, 7, 8, 13, 14, 15, 16), I32S(TN_DIMS(4, 2), 3, 4, 7, 8, 11, 12, 15, 16),
+                TN_LIST(I32S(TN_DIMS(1, 8), 5, 6, 7, 8, 13, 14, 15, 16),
+                        I32S(TN_DIMS(4, 2), 3, 4, 7, 8, 11, 12, 15, 16),
                         I32S(TN_DIMS(2, 4), 3, 4, 11, 12, 7, 8, 15, 16), empty)));
 }
 
@@ -467,7 +472,8 @@ CALLBACK(weighted_passes) {
 }
 
 CALLBACK(pass_slopes) {
-    tn_function each = tn_vmap_with(tn_grad(FN(weighted_passes)), TN_OPTIONS(tn_vmap_options, .in_axes = TN_AXES(TN_NOT_MAPPED, 0)));
+    tn_function each =
+        tn_vmap_with(tn_grad(FN(weighted_passes)), TN_OPTIONS(tn_vmap_options, .in_axes = TN_AXES(TN_NOT_MAPPED, 0)));
     return tn_reshape(tn_call(each, TN_LIST(args, tn_eye(TN_F32, 6, 6))), TN_DIMS(6));
 }
 
@@ -495,10 +501,10 @@ TEST(bad_pairs_and_parts_are_refused) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_to_all_cuts_along_one_axis_and_joins_along_another),
-cmocka_unit_test(replicas_that_nobody_sends_to_get_zeros),
-cmocka_unit_test(cotangents_go_back_to_the_senders),
-cmocka_unit_test(bad_pairs_and_parts_are_refused),
-cmocka_unit_test(one_replica_keeps_its_own_values),
+        cmocka_unit_test(replicas_that_nobody_sends_to_get_zeros),
+        cmocka_unit_test(cotangents_go_back_to_the_senders),
+        cmocka_unit_test(bad_pairs_and_parts_are_refused),
+        cmocka_unit_test(one_replica_keeps_its_own_values),
         cmocka_unit_test(a_jitted_function_is_traced_for_each_count),
         cmocka_unit_test(members_of_every_kind_are_summed),
         cmocka_unit_test(sums_have_the_bits_of_adding_in_order_whatever_their_size),

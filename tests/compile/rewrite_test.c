@@ -79,7 +79,7 @@ static size_t workspace_of(tn_function function, int64_t length) {
 }
 
 TEST(attention_and_its_gradient_take_memory_in_proportion_to_the_length) {
-    for (int i = 0; i < 1; i++) {
+    for (int i = 0; i < 2; i++) {
         tn_scope scope = tn_open();
         tn_grad_options options = {sizeof options, .arguments = TN_INTS(0, 1, 2, 3)};
         tn_function loss = i ? FN(causal_loss) : FN(attention_loss), gradient = tn_grad_with(loss, &options);
