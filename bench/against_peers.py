@@ -38,7 +38,7 @@ REST_SECONDS = 0.25
 
 @dataclass
 class Contest:
-    """Tenon's program and inputs, the name of its first result, and the peers' calls, each of which gives that result."""
+    """Tenon's program and inputs, the name of its first result, and the peers' calls that give that result."""
 
     program: Path
     inputs: Path

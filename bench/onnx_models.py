@@ -1,4 +1,4 @@
-"""Published architectures as ONNX files, with seeded inputs. Those from timm have random weights, which cost the same."""
+"""Published architectures as ONNX files, with seeded inputs. Those from timm have random weights."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

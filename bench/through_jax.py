@@ -1,7 +1,7 @@
 """Time programs called from Python on Tenon's plugin, beside `tenon bench` and beside XLA. Set JAX_PLATFORMS=tenon,cpu.
 
 A first call includes tracing, lowering and compiling, with JAX's caches cleared. The contenders take turns, and each
-time is the best of its turns. Then come the cost of single operations, and the memory that a million calls leave behind.
+time is the best of its turns. Then come single operations, and the memory that a million calls leave behind.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """The neural networks of workloads.py as a PyTorch user would write them, on the same arguments.
 
-Each builder takes those as tensors, and `wrap`, which may compile a function. It gives a call, whose first result is the
-first of the workload's.
+Each builder takes those as tensors, and `wrap`, which may compile a function. It gives a call, which returns the
+workload's first result.
 """
 
 from collections.abc import Callable

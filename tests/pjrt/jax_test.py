@@ -21,9 +21,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import erfc, erfinv
 
 TENON, CPU = jax.devices("tenon")[0], jax.devices("cpu")[0]
-NUMBERS = """int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128
+TYPE_NAMES = """int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128
 float8_e5m2 float8_e4m3fn float8_e4m3fnuz float8_e4m3b11fnuz float8_e5m2fnuz float8_e4m3 float8_e3m4
-float8_e8m0fnu""".split()
+float8_e8m0fnu"""
+NUMBERS = TYPE_NAMES.split()
 
 
 def aligned(count, offset=0):
