@@ -70,6 +70,7 @@ struct Hook {
     /* If set, runs the operation in place of the interpreter: fills `results` with new references, or none on failure.
      */
     bool (*run)(Hook *self, const Op *op, int count, Tensor *const *operands, Tensor **results);
+    bool starts_replicas;
 };
 
 typedef struct {

@@ -207,6 +207,7 @@ static tn_value bind_team(const Replicated *self, const Staged *staged, const De
     }
     tn_value operands = values_list(for_replicas(inputs, call->is_mapped, devices->count, in_axes));
     tn_value specs = values_list(for_replicas(results, is_stacked, devices->count, NULL));
+    call->hook.starts_replicas = true;
     Op op = {.prim = PRIM_HOST_CALL, .name = OPERATION, .hook = &call->hook};
     Values given = values_of(OPERATION, bind_giving(op, operands, specs));
     if (!given.at) return value_failed();

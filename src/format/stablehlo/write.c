@@ -297,6 +297,9 @@ static bool write_node(Writer *writer, const Node *node, int *numbers) {
     for (int i = 0; i < node->operand_count; i++) operands[i] = numbers[node->operands[i]->id];
     bool written = true;
     if (node->op.prim == PRIM_CHECK_RANGE) return can_skip_check(&node->op);
+    if (node->op.hook && node->op.hook->starts_replicas)
+        return fail(TN_ERROR_UNSUPPORTED, "StableHLO cannot start replicas, as tn_replicate and a program from "
+                                          "shard_map do; write the function that each replica runs");
     if (node->op.prim == PRIM_RANDOM_SEED) *results = write_random_seed(writer);
     else if (fallback_for(node)) written = write_composite(writer, node, operands, results);
     else written = (lowering_for(node) ? write_lowered : write_operation)(writer, node, operands, results);
