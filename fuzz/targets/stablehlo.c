@@ -1,5 +1,7 @@
 /* The input is StableHLO text. What is accepted must be a valid graph, must be read again once it is written, and is
  * run on the interpreter where that takes little time and memory. */
+#include <string.h>
+
 #include "fuzz.h"
 #include "op/function/graph_function.h"
 
@@ -9,7 +11,9 @@ bool fuzz_program(tn_function function) {
                  "a program is accepted, or refused for what it says");
     if (status) return false;
     if (!fuzz_graph(function_graph(function))) return true;
-    const char *text = tn_static_text_of(tn_stablehlo_text(function, tn_computation_parameters(function)));
+    tn_value written = tn_stablehlo_text(function, tn_computation_parameters(function));
+    if (tn_check(written) && strstr(tn_last_error(), "cannot start replicas")) return true;
+    const char *text = tn_static_text_of(written);
     fuzz_require(text && tn_check(tn_stablehlo_parse(text).handle) == TN_OK, "the program is read again once written");
     return true;
 }

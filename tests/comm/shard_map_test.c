@@ -15,6 +15,7 @@ TEST(alone_it_starts_a_replica_for_each_device_of_the_mesh) {
     tn_function program = tn_stablehlo_load(PROGRAM);
     assert_function_in_every_mode(program, operand(), results(), 0);
     if (plugin_is_at_hand()) assert_value(tn_call(jit_for_xla(program), operand()), results(), 0);
+    assert_refused(tn_stablehlo_text(program, operand()), "cannot start replicas");
 }
 
 CALLBACK(stacked_copies) { return tn_stack(TN_LIST(args, args, args, args), 0); }

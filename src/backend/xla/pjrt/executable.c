@@ -145,6 +145,8 @@ static bool start(Launch *launch, Tensor **results) {
     if (!PJRT_CALL("running", PJRT_LoadedExecutable_Execute, execute)) return false;
     for (int partition = 0; partition < count; partition++) {
         int device = device_of_partition(launch->executable, partition);
+        /* A failure reaches the results too. */
+        if (count > 1) PJRT_FREE(PJRT_Event_Await, .event = events[partition]);
         plugin_note_work(device, events[partition]);
         for (int i = 0; i < launch->graph->results.count; i++)
             buffer_adopt(results[i], device, launch->outputs[partition][i]);
@@ -153,7 +155,8 @@ static bool start(Launch *launch, Tensor **results) {
 }
 
 static bool launch_in_turn(Launch *launch, Tensor **results) {
-    /* Two partitioned programs that reached the devices in different orders would wait for each other for ever. */
+    /* Two partitioned programs that reached the devices in different orders would wait for each other for ever. A
+     * plugin need not run its queues in the order of the calls, so each also finishes within its turn. */
     static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
     if (launch->executable->partition_count == 1) return start(launch, results);
     pthread_mutex_lock(&turn);
