@@ -102,9 +102,9 @@ test-programs:
 	$(call configure,ON,ON)
 	$(compile)
 
-##   test-packages      uses the .deb, the tarball and FetchContent from outside
+##   test-packages      uses the .deb, the tarball, FetchContent and pip from outside
 test-packages: package
-	$(call need,g++ git)
+	$(call need,g++ git python3-venv)
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) sh tests/install/packages_test.sh "$(BUILD)/packages"
 
 ##   test-wheel         installs the wheel beside the oldest JAX that it claims, or the one in JAX="jax==0.12.2", and tests it

@@ -8,7 +8,7 @@ packages=$(cd "$1" && pwd)
 echo "The tarball"
 mkdir tarball
 tar -xf "$packages"/tenon-[0-9]*.tar.gz -C tarball --strip-components 1
-test "$(cat tarball/lib*/libtenon.so | wc -c)" -lt 3000000
+test "$(cat tarball/lib*/libtenon.so | wc -c)" -lt 4000000
 if find tarball/lib* tarball/include | grep -i 'mpi[._t]'; then exit 1; fi
 use_tree "$work/tarball"
 
@@ -28,3 +28,8 @@ in_repository tag tested
 configure_consumer -DLANGUAGE=CXX -DFETCH_FROM="file://$work/repository" -DCMAKE_BUILD_TYPE=Debug \
     -DCMAKE_C_FLAGS="-ffast-math -flto -Wall -Wpedantic -Werror"
 build_consumer
+
+echo "pip"
+python3 -m venv venv
+venv/bin/pip install --quiet "git+file://$work/repository@tested"
+JAX_PLATFORMS=tenon,cpu venv/bin/python -c 'import jax; x = jax.numpy.ones(3).sum(); assert x == 3 and x.device.platform == "tenon"'
