@@ -222,6 +222,87 @@ TEST(a_long_complex_line_accumulates) {
     tn_close(scope);
 }
 
+CALLBACK(transposed_sum) { return tn_add(tn_swap_axes(ARG(0), 1, 2), ARG(1)); }
+
+TEST(transposes_of_any_size_and_type) {
+    static const tn_dtype all[] = {TN_F32, TN_I8, TN_F64, TN_BF16, TN_C64, TN_I64, TN_C128, TN_F16};
+    uint64_t seed = 7;
+    for (int trial = 0; trial < 48; trial++) {
+        tn_scope scope = tn_open();
+        tn_dtype dtype = all[trial % 8];
+        int batch = between(&seed, 1, 3), rows = between(&seed, 4, 100), columns = between(&seed, 8, 100);
+        tn_value args = TN_LIST(drawn(first, dtype, TN_DIMS(batch, rows, columns), 60, &seed),
+                                drawn(second, dtype, TN_DIMS(batch, columns, rows), 60, &seed));
+        for (int at = 0; at < batch * rows * columns; at++)
+            wanted[at] = second[at] + first[(at / rows / columns * rows + at % rows) * columns + at / rows % columns];
+        assert_value(tn_call(tn_jit(FN(transposed_sum), NULL), args), typed(wanted, dtype, tn_dims_of(tn_at(args, 1))),
+                     0);
+        tn_close(scope);
+    }
+}
+
+typedef struct {
+    int window[2], stride, dilation;
+    bool channels_first;
+} Depthwise;
+
+/* (weights, images, cotangent), each with its channels last. */
+CALLBACK(depthwise_loss) {
+    const Depthwise *d = data;
+    tn_ints order = d->channels_first ? TN_AXES(0, 3, 1, 2) : TN_AXES(0, 1, 2, 3);
+    tn_ints layout = d->channels_first ? TN_AXES(0, 1, 2, 3) : TN_AXES(0, 3, 1, 2);
+    tn_convolution_options options = {sizeof options,
+                                      .input_layout = layout,
+                                      .output_layout = layout,
+                                      .kernel_layout = TN_AXES(3, 2, 0, 1),
+                                      .strides = TN_INTS(d->stride, d->stride),
+                                      .kernel_dilation = TN_INTS(d->dilation, d->dilation),
+                                      .feature_groups = tn_dim(ARG(1), 3)};
+    return tn_sum(tn_mul(tn_convolution(tn_transpose(ARG(1), order), ARG(0), &options), tn_transpose(ARG(2), order)),
+                  TN_ALL_AXES);
+}
+
+TEST(the_gradient_of_depthwise_weights) {
+    enum { BATCH = 3, SIDE = 12 };
+    uint64_t seed = 8;
+    for (int trial = 0; trial < 12; trial++) {
+        tn_scope scope = tn_open();
+        Depthwise d = {{between(&seed, 1, 3), between(&seed, 1, 4)}, 1 + trial % 2, 1 + trial / 2 % 2, trial % 3 == 0};
+        int channels = between(&seed, 2, 11), taps = d.window[0] * d.window[1], sides[2];
+        for (int i = 0; i < 2; i++) sides[i] = (SIDE - 1) * d.stride + (d.window[i] - 1) * d.dilation + 1;
+        tn_ints dims = TN_DIMS(d.window[0], d.window[1], 1, channels);
+        tn_value args =
+            TN_LIST(tn_ones(TN_F32, dims), drawn(first, TN_F32, TN_DIMS(BATCH, sides[0], sides[1], channels), 5, &seed),
+                    drawn(second, TN_F32, TN_DIMS(BATCH, SIDE, SIDE, channels), 5, &seed));
+        for (int at = 0; at < taps * channels; at++) {
+            int tap = at / channels, channel = at % channels;
+            wanted[at] = 0;
+            for (int pixel = 0; pixel < BATCH * SIDE * SIDE; pixel++) {
+                int y = pixel / SIDE % SIDE * d.stride + tap / d.window[1] * d.dilation;
+                int x = pixel % SIDE * d.stride + tap % d.window[1] * d.dilation;
+                wanted[at] += second[pixel * channels + channel] *
+                              first[((pixel / SIDE / SIDE * sides[0] + y) * sides[1] + x) * channels + channel];
+            }
+        }
+        assert_function_in_every_mode(tn_grad(tn_fn(depthwise_loss, &d)), args, typed(wanted, TN_F32, dims), 0);
+        tn_close(scope);
+    }
+}
+
+CALLBACK(are_nan_after_arithmetic) {
+    tn_value narrow = tn_bitcast(ARG(0), TN_BF16), wide = tn_bitcast(ARG(1), TN_F32);
+    tn_value chain = tn_div(tn_sub(tn_scalar(3), tn_mul(tn_add(narrow, narrow), narrow)), narrow);
+    return TN_LIST(tn_is_nan(chain), tn_is_nan(tn_convert(tn_add(wide, tn_convert(narrow, TN_F32)), TN_BF16)));
+}
+
+/* Rounding would carry out of such a payload. */
+TEST(a_nan_of_all_ones_survives_rounding_to_bf16) {
+    tn_value args =
+        TN_LIST(tn_convert(I32S(TN_DIMS(4), 0x7fff, 0xffff, 0x7f81, 0x3f80), TN_U16), I32S(TN_DIMS(4), 0, 0, 0, -1));
+    tn_value nans = TN_LIST(tn_convert(I32S(TN_DIMS(4), 1, 1, 1, 0), TN_BOOL), tn_ones(TN_BOOL, TN_DIMS(4)));
+    assert_in_every_mode(are_nan_after_arithmetic, NULL, args, nans, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_pairs_of_rows_reduce_at_any_length),
@@ -230,6 +311,9 @@ int main(void) {
         cmocka_unit_test(stacks_and_repeats_interleave_their_parts),
         cmocka_unit_test(several_keys_sort_in_turn_and_stably),
         cmocka_unit_test(a_long_complex_line_accumulates),
+        cmocka_unit_test(transposes_of_any_size_and_type),
+        cmocka_unit_test(the_gradient_of_depthwise_weights),
+        cmocka_unit_test(a_nan_of_all_ones_survives_rounding_to_bf16),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,9 +28,21 @@ static Inst *f32_to_f16(Inst *a) {
 
 static Inst *bf16_to_f32(Inst *bits) { return vir_bitcast(shift_left(bits, 16), LANE_F32); }
 
+static bool is_widened_bf16(const Inst *a) {
+    const Inst *bits = a;
+    while (bits->opcode == VIR_BITCAST && bits->args[0]->type.lanes == bits->type.lanes) bits = bits->args[0];
+    if (bits->opcode == VIR_CONSTANT) return !(bits->number & 0xffff);
+    if ((bits->opcode != VIR_SHIFT_LEFT && bits->opcode != VIR_AND) || bits->args[1]->opcode != VIR_CONSTANT)
+        return false;
+    return bits->opcode == VIR_AND ? !(bits->args[1]->number & 0xffff) : bits->args[1]->number == 16;
+}
+
 static Inst *f32_to_bf16(Inst *a) {
     Inst *bits = vir_as_integer(a);
     Inst *rounded = vir_add(add_bits(bits, 0x7fff), keep_bits(shift_right(bits, 16), 1));
+    /* The NaN of one operation is an operand's or the default one. With no low bits, it survives the rounding. */
+    bool is_arithmetic = a->opcode == VIR_ADD || a->opcode == VIR_SUB || a->opcode == VIR_MUL || a->opcode == VIR_DIV;
+    if (is_arithmetic && is_widened_bf16(a->args[0]) && is_widened_bf16(a->args[1])) return shift_right(rounded, 16);
     return shift_right(vir_select(is_nan(a), vir_or(bits, vir_bits(bits, 0x400000)), rounded), 16);
 }
 

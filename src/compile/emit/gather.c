@@ -107,9 +107,40 @@ static void define_neighbours(Emitter *emitter, Inst *pointer, const Neighbours 
             *value_of(emitter, neighbours->at[at]) = (Elements){first->dtype, {rows[at - neighbours->first]}};
 }
 
+/* Where the turns of the jammed loop are neighbours, each lane's are one vector, and a transpose gives them all. */
+
+static bool is_square(const Emitter *emitter, const Expr *load) {
+    const Nest *nest = emitter->nest;
+    const Expr *index = load->args[0];
+    int lanes = emitter->turn.lanes;
+    return is_jammed(emitter, load) && nest->jams <= lanes && 2 * nest->jams >= lanes && lanes >= MAX_BLOCK_LANES &&
+           !load->extra && index_stride(index, nest->jammed_loop) == 1 &&
+           !index_is_irregular(index, nest->jammed_loop) && !load_is_shuffled(load, nest->vector_loop, lanes);
+}
+
+static void define_square(Emitter *emitter, Inst *pointer, const Expr *load) {
+    Access access = emit_access(emitter, pointer, load->args[0], load->dtype);
+    Inst *rows[2][VIR_MAX_LANES] = {{0}};
+    Elements row = {0};
+    for (int lane = 0; lane < emitter->turn.lanes; lane++) {
+        if (lane < lanes_in_use(emitter))
+            row = element_load(lane_address(&access, load->dtype, 0, lane), load->dtype, emitter->turn.lanes,
+                               emitter->nest->jams);
+        for (int part = 0; part < 2; part++) rows[part][lane] = row.parts[part];
+    }
+    for (int part = 0; part < element_part_count(load->dtype); part++) vir_transpose(rows[part]);
+    for (; emitter->jam < emitter->nest->jams; emitter->jam++)
+        *value_of(emitter, load) = (Elements){load->dtype, {rows[0][emitter->jam], rows[1][emitter->jam]}};
+    emitter->jam = 0;
+}
+
 void emit_gather(Emitter *emitter, Inst *pointer, const Expr *load) {
     int lanes = emitter->turn.lanes;
     bool can_shuffle = lanes * lane_bytes(element_lane(load->dtype)) <= vir_register_bytes(emitter->function);
+    if (can_shuffle && !emitter->sides && is_square(emitter, load)) {
+        if (!emitter->jam) define_square(emitter, pointer, load);
+        return;
+    }
     bool is_shuffled =
         can_shuffle && lanes_in_use(emitter) == lanes && load_is_shuffled(load, emitter->nest->vector_loop, lanes);
     Neighbours neighbours = is_shuffled || !can_shuffle ? (Neighbours){0} : neighbours_of(emitter, load);

@@ -42,6 +42,15 @@ static tn_value rearranged(tn_value x, tn_ints order) {
     return folded;
 }
 
+/* The tiles would gather such a kernel an element at a time, unless it is a constant, which is packed, or narrow. */
+static bool has_taps_last(const Node *convolution, tn_value kernel) {
+    const Var *var = value_var(kernel);
+    tn_ints layout = convolution->op.convolution.kernel_layout;
+    if (!var || var_literal(var) || var_made_by(var, PRIM_CONVERT) || var_made_by(var, PRIM_TRANSPOSE)) return false;
+    return max_of(layout.at[0], layout.at[1]) == 1 &&
+           shape_count(&var->shape) > var->shape.dims[0] * var->shape.dims[1];
+}
+
 static tn_value convolve_channels_last(const Node *node, const tn_value *operands) {
     Op op = node->op;
     struct Convolution *numbers = &op.convolution;
@@ -54,8 +63,9 @@ static tn_value convolve_channels_last(const Node *node, const tn_value *operand
         input = value_operand(input, 0);
     }
     /* With few channels in each group the lanes take different groups, of both operands. */
-    if (channels_of_group(node) < MIN_CHANNELS) {
-        if (layouts[0].at[FEATURES] != rank - 1 || numbers->batch_groups > 1) return unchanged;
+    bool is_narrow = channels_of_group(node) < MIN_CHANNELS;
+    if (is_narrow && (layouts[0].at[FEATURES] != rank - 1 || numbers->batch_groups > 1)) return unchanged;
+    if (is_narrow || (layouts[0].at[FEATURES] == rank - 1 && has_taps_last(node, kernel))) {
         Axes order = with_last(rank, numbers->kernel_layout.at[0]), places = axes_inverse(axes_ints(&order));
         kernel = rearranged(kernel, axes_ints(&order));
         layouts[1] = axes_pick(axes_ints(&places), numbers->kernel_layout);

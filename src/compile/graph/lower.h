@@ -8,6 +8,7 @@
 tn_value lower_contraction(const Node *node, const tn_value *operands);
 /* Binds a dot, or a convolution with no padding, in parts if its sums are long beside its result. */
 tn_value lower_long_sum(const Op *op, tn_value lhs, tn_value rhs);
+tn_value lower_taps(const Op *op, const Shape *result, tn_value input, tn_value kernel);
 tn_value lower_dilation(const Node *node, const tn_value *operands);
 /* A dot computes only the part of it that is used. */
 tn_value lower_slice(const Node *node, const tn_value *operands);

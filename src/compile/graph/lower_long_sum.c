@@ -99,6 +99,8 @@ tn_value lower_long_sum(const Op *op, tn_value lhs, tn_value rhs) {
     Shape result;
     int axes[2] = {0};
     if (!value_object(lhs) || !value_object(rhs) || !infer_shapes(op, 2, shapes, &result)) return value_failed();
+    tn_value by_taps = lower_taps(op, &result, lhs, rhs);
+    if (by_taps.bits) return by_taps;
     bool has_room = max_of(max_of(shapes[0]->rank, shapes[1]->rank), result.rank) < TN_MAX_RANK;
     bool can_cut = has_room && shape_count(&result) && result.dtype != TN_BOOL && find_axes(op, shapes[0], axes);
     can_cut &= !is_packable(lhs, &result) && !is_packable(rhs, &result);

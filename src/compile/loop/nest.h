@@ -49,7 +49,7 @@ typedef struct {
     int vector_loop;   /* or -1 */
     int lanes, copies; /* a turn of the vector loop does `copies` vectors of `lanes` */
     bool overlaps;     /* its last turn steps back over the one before, in place of a partial vector */
-    int jammed_loop;   /* an outer one that is unrolled into the reduced ones, or -1 */
+    int jammed_loop;   /* a parallel one that is unrolled into the reduced ones or into squares to transpose, or -1 */
     int jams;          /* how many of its turns run at once; its last group steps back if need be */
     int shared_loop;   /* the one that threads divide, or -1 */
     int64_t cost;      /* in instructions, roughly */

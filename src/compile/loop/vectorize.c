@@ -186,10 +186,32 @@ static int wanted_copies(const Nest *nest, double body) {
     return body <= 16 || (is_one_chain && body <= 32) ? 4 : body <= 48 || (is_one_chain && body <= 200) ? 2 : 1;
 }
 
+static int64_t nest_size(const Nest *nest) {
+    int64_t size = 0;
+    for (int id = 0; id < nest->exprs.all.count; id++) {
+        const Expr *expr = nest->exprs.all.at[id];
+        if (expr->is_live && expr->kind > EXPR_CONSTANT) size += expr->kind == EXPR_APPLY ? prim_cost(expr->prim) : 1;
+    }
+    return size;
+}
+
+/* With as many turns of that inner loop at once as there are lanes, the loads are whole vectors, transposed. */
+static bool jam_squares(Nest *nest, bool may_overlap) {
+    enum { MAX_SIZE = 24, MIN_COST = 1000 };
+    int dense = nest->order[nest->depth - 1];
+    int64_t extent = nest->loops[dense].extent, jams = min_of(extent, nest->lanes);
+    if (nest->cost < MIN_COST || nest_size(nest) > MAX_SIZE || 2 * jams < nest->lanes ||
+        (extent % jams && !may_overlap))
+        return false;
+    nest->jammed_loop = dense;
+    nest->jams = (int)jams;
+    return true;
+}
+
 static void choose_copies(Nest *nest, double body, bool may_overlap) {
     const Loop *loop = &nest->loops[nest->vector_loop];
-    int copies =
-        (int)max_of(move_outside_transposed_loop(nest) ? 2 : 1, nest->cost < 1000 ? 1 : wanted_copies(nest, body));
+    int copies = nest->cost < 1000 ? 1 : wanted_copies(nest, body);
+    if (move_outside_transposed_loop(nest)) copies = jam_squares(nest, may_overlap) ? 2 : (int)max_of(copies, 2);
     int64_t vectors = divide_up(loop->extent, nest->lanes);
     while (copies > 1 && (loop->extent < copies * nest->lanes || 8 * (round_up(vectors, copies) - vectors) > vectors))
         copies /= 2;
@@ -200,8 +222,8 @@ static void choose_copies(Nest *nest, double body, bool may_overlap) {
 
 static void choose_vector_loop(Nest *nest, int vector_bytes, bool may_overlap) {
     double body, chosen_body = 0, best = estimate(nest, -1, 1, &body);
-    nest->vector_loop = -1;
-    nest->lanes = nest->copies = 1;
+    nest->vector_loop = nest->jammed_loop = -1;
+    nest->lanes = nest->copies = nest->jams = 1;
     for (int level = nest->depth - 1; level >= nest->row_depth; level--) {
         int loop = nest->order[level], lanes = lanes_along(nest, loop, vector_bytes);
         double cost = lanes ? estimate(nest, loop, lanes, &body) : best;
@@ -226,15 +248,12 @@ static int64_t jams_along(const Loop *loop, int64_t most, bool may_overlap) {
  * They also share the loads that do not vary with that loop. */
 static void choose_jammed_loop(Nest *nest, bool may_overlap) {
     enum { WANTED_ACCUMULATORS = 8, MAX_JAMMED_SIZE = 160, MAX_TERM_COST = 8, MIN_COST = 200 };
-    nest->jammed_loop = -1;
-    nest->jams = 1;
     if (nest->depth == nest->parallel_depth || nest->vector_loop < 0 || nest->cost < MIN_COST ||
         innermost_cost(nest) > MAX_TERM_COST)
         return;
-    int64_t size = 0, accumulators = 0;
+    int64_t size = nest_size(nest), accumulators = 0;
     for (int id = 0; id < nest->exprs.all.count; id++) {
         const Expr *expr = nest->exprs.all.at[id];
-        if (expr->is_live && expr->kind > EXPR_CONSTANT) size += expr->kind == EXPR_APPLY ? prim_cost(expr->prim) : 1;
         if (expr->is_live && expr->kind == EXPR_ACCUMULATOR) accumulators += element_part_count(expr->dtype);
     }
     int64_t most =
