@@ -348,8 +348,10 @@ static tn_function build_conditional(bool by_index) {
     tn_builder main = tn_builder_open("main");
     tn_value x = scalar_parameter(main, 0), operands[] = {I32S(TN_DIMS(3), 1, 2, 4), TN_LIST(x, x)};
     if (!by_index)
-        return tn_builder_build(main, tn_conditional(tn_lt(x, tn_int(1)), operands[0], of_vector, operands[1], of_pair));
-    return tn_builder_build(main, tn_indexed_conditional(tn_convert(x, TN_I64), 2, (tn_function[]){of_vector, of_pair}, operands));
+        return tn_builder_build(main,
+                                tn_conditional(tn_lt(x, tn_int(1)), operands[0], of_vector, operands[1], of_pair));
+    return tn_builder_build(
+        main, tn_indexed_conditional(tn_convert(x, TN_I64), 2, (tn_function[]){of_vector, of_pair}, operands));
 }
 
 TEST(each_branch_takes_its_own_operand) {
@@ -361,7 +363,9 @@ TEST(each_branch_takes_its_own_operand) {
     }
     tn_function branches[] = {build_conditional(false), build_affine()};
     tn_dispatch_options both = {sizeof both, 2, branches};
-    assert_refused(tn_dispatch_with("conditional", TN_LIST(tn_bool(true), tn_scalar(3), tn_scalar(3)), tn_none(), &both), "\"affine\"");
+    assert_refused(
+        tn_dispatch_with("conditional", TN_LIST(tn_bool(true), tn_scalar(3), tn_scalar(3)), tn_none(), &both),
+        "\"affine\"");
     branches[1] = branches[0];
     assert_value(tn_dispatch_with("conditional", TN_LIST(tn_bool(true), tn_scalar(3), tn_scalar(4)), tn_none(), &both),
                  TN_LIST(F32S(TN_DIMS(), 9)), 0);
@@ -373,23 +377,25 @@ TEST(a_host_computation_carries_its_cost_estimate) {
     tn_register_host_callback("halve", FN(halve_first));
     tn_builder builder = tn_builder_open("costly");
     tn_value x = scalar_parameter(builder, 0);
-    tn_function costly = tn_builder_build(builder, tn_neg(tn_host_compute_with("halve", x, x, TN_OPTIONS(tn_host_compute_options, 5000000000))));
+    tn_function costly = tn_builder_build(
+        builder, tn_neg(tn_host_compute_with("halve", x, x, TN_OPTIONS(tn_host_compute_options, 5000000000))));
     assert_on_each_back_end(costly, F32S(TN_DIMS(), 3), F32S(TN_DIMS(), -1.5f));
     tn_function read = tn_stablehlo_parse(tn_static_text_of(tn_stablehlo_text(costly, tn_spec(TN_F32, TN_DIMS()))));
     assert_non_null(strstr(tn_static_text_of(tn_computation_text(read)), "\"halve\" cost_estimate_ns=5000000000"));
-    assert_refused(tn_host_compute_with("halve", TN_LIST(), TN_LIST(), TN_OPTIONS(tn_host_compute_options, -1)), "negative");
+    assert_refused(tn_host_compute_with("halve", TN_LIST(), TN_LIST(), TN_OPTIONS(tn_host_compute_options, -1)),
+                   "negative");
     tn_unregister("halve");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(builders_take_turns_and_finish_in_any_order),
-cmocka_unit_test(a_builder_that_is_set_aside_records_nothing),
-cmocka_unit_test(each_builder_has_its_own_sharding),
-cmocka_unit_test(a_builder_stays_put_around_a_traced_callback),
-cmocka_unit_test(each_branch_takes_its_own_operand),
-cmocka_unit_test(a_host_computation_carries_its_cost_estimate),
-cmocka_unit_test(a_result_is_described_without_being_computed),
+        cmocka_unit_test(a_builder_that_is_set_aside_records_nothing),
+        cmocka_unit_test(each_builder_has_its_own_sharding),
+        cmocka_unit_test(a_builder_stays_put_around_a_traced_callback),
+        cmocka_unit_test(each_branch_takes_its_own_operand),
+        cmocka_unit_test(a_host_computation_carries_its_cost_estimate),
+        cmocka_unit_test(a_result_is_described_without_being_computed),
         cmocka_unit_test(a_fatal_builder_aborts_at_once),
         cmocka_unit_test(numbered_and_named_parameters),
         cmocka_unit_test(shapes_while_building),

@@ -112,7 +112,7 @@ static bool is_row_loop(const RowLoops *loops, int loop) {
 /* A bit for each factor that varies with the loop. */
 static unsigned factors_along(const Nest *nest, int loop) {
     Expr *const *factors = product_factors(nest);
-    return (factors[0]->loops >> loop & 1) | (factors[1]->loops >> loop & 1) << 1;
+    return (unsigned)((factors[0]->loops >> loop & 1) | (factors[1]->loops >> loop & 1) << 1);
 }
 
 ProductRows product_rows(const Nest *nest, const RowLoops *loops) {
