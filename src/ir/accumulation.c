@@ -23,3 +23,10 @@ tn_dtype contraction_dtype(tn_dtype operand, tn_dtype result) {
     bool is_double = dtypes[operand].real == TN_F64 || dtypes[result].real == TN_F64;
     return is_complex ? (is_double ? TN_C128 : TN_C64) : is_double ? TN_F64 : TN_F32;
 }
+
+bool op_widens_codes(const Op *op, const Shape *operand) {
+    enum { MIN_CODES = 64 };
+    return op->prim == PRIM_CONVERT && (operand->dtype == TN_I8 || operand->dtype == TN_U8) &&
+           dtype_is(op->dtype, CLASS_INTEGER) && dtypes[op->dtype].bytes == 4 && operand->rank > 1 &&
+           shape_count(operand) >= MIN_CODES;
+}

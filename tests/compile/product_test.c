@@ -1,6 +1,7 @@
 /* Generated products and convolutions, beside the interpreter's. The operands are small whole numbers, whose sums are
  * exact in any order. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "support/callbacks.h"
 #include "support/guarded.h"
@@ -237,6 +238,37 @@ TEST(constant_and_captured_weights_are_packed) {
     tn_close(scope);
 }
 
+/* Quantised models widen the bytes first, and their pictures have the channels first. */
+CALLBACK(convolve_codes) {
+    tn_convolution_options options = {sizeof options,
+                                      .low = TN_INTS(1, 1),
+                                      .high = TN_INTS(1, 1),
+                                      .input_layout = TN_AXES(0, 1, 2, 3),
+                                      .kernel_layout = TN_AXES(0, 1, 2, 3),
+                                      .output_layout = TN_AXES(0, 1, 2, 3)};
+    tn_value x = tn_at(args, 0);
+    for (int layer = 0; layer < 2; layer++) {
+        tn_value codes = tn_convert(tn_bitcast(tn_convert(x, TN_I8), TN_U8), TN_I32);
+        x = tn_convolution(codes, tn_convert(tn_at(*(tn_value *)data, layer), TN_I32), &options);
+    }
+    return x;
+}
+
+TEST(convolutions_of_widened_bytes_take_several_terms_a_lane) {
+    Trial trial = {.dtype = TN_I32, .seed = 3};
+    for (int64_t channels = 2; channels <= 4; channels++) {
+        tn_scope scope = tn_open();
+        tn_value weights = TN_LIST(as_literal(whole_numbers(&trial, TN_I8, TN_DIMS(16, channels, 3, 3))),
+                                   as_literal(whole_numbers(&trial, TN_I8, TN_DIMS(16, 16, 3, 3))));
+        tn_value args = TN_LIST(whole_numbers(&trial, TN_I8, TN_DIMS(1, channels, 13, 15)));
+        tn_function function = tn_fn(convolve_codes, &weights);
+        assert_value(tn_call(tn_jit(function, NULL), args), tn_call(function, args), 0);
+        if (strncmp(tn_isa(), "avx", 3) == 0)
+            assert_int_equal(count_in_text(tn_explain(function, args, "kernels", NULL), "terms a lane"), 2);
+        tn_close(scope);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(products_of_any_size_and_layout_are_exact),
                                        cmocka_unit_test(narrow_factors_are_widened_on_the_way_in),
@@ -244,6 +276,7 @@ int main(void) {
                                        cmocka_unit_test(convolutions_in_any_layout_and_their_gradients_are_exact),
                                        cmocka_unit_test(products_in_strips_of_unequal_length_are_exact),
                                        cmocka_unit_test(constant_and_captured_weights_are_packed),
+                                       cmocka_unit_test(convolutions_of_widened_bytes_take_several_terms_a_lane),
                                        cmocka_unit_test(narrow_weights_and_epilogues_are_never_stored)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
  * gives a transpose of that result, and the operations after it pass the transpose on, until the next one takes it in.
  */
 #include "compile/graph/rewrite.h"
+#include "ir/accumulation.h"
 
 enum { MIN_CHANNELS = 8, FEATURES = 1 };
 
@@ -32,9 +33,16 @@ static Axes with_last(int rank, int64_t axis) {
     return order;
 }
 
-/* A transpose that is made, and not read through. */
-static tn_value rearranged(tn_value x, tn_ints order) {
-    const Tensor *literal = value_var(x) ? var_literal(value_var(x)) : NULL;
+static const Var *behind_conversion(const Var *var) {
+    return var_made_by(var, PRIM_CONVERT) ? var->node->operands[0] : var;
+}
+
+/* A transpose that is made, and not read through. Narrow weights stay narrow. */
+static tn_value rearranged(tn_value x, tn_ints order, bool may_fold) {
+    const Var *var = value_var(x);
+    if (var && behind_conversion(var) != var)
+        return op_convert(rearranged(value_operand(x, 0), order, may_fold), var->shape.dtype);
+    const Tensor *literal = var && may_fold ? var_literal(var) : NULL;
     if (!literal) return tn_at(BIND(&(Op){.prim = PRIM_BARRIER}, op_transpose(x, order)), 0);
     Trace *inside = trace_switch(NULL);
     tn_value folded = op_transpose(value_share(literal), order);
@@ -42,11 +50,12 @@ static tn_value rearranged(tn_value x, tn_ints order) {
     return folded;
 }
 
-/* The tiles would gather such a kernel an element at a time, unless it is a constant, which is packed, or narrow. */
+/* The tiles would gather such a kernel an element at a time, unless it is a constant that they pack. */
 static bool has_taps_last(const Node *convolution, tn_value kernel) {
-    const Var *var = value_var(kernel);
+    const Var *var = value_var(kernel) ? behind_conversion(value_var(kernel)) : NULL;
     tn_ints layout = convolution->op.convolution.kernel_layout;
-    if (!var || var_literal(var) || var_made_by(var, PRIM_CONVERT) || var_made_by(var, PRIM_TRANSPOSE)) return false;
+    if (!var || var_made_by(var, PRIM_TRANSPOSE) || (var_literal(var) && !is_half_float(var->shape.dtype)))
+        return false;
     return max_of(layout.at[0], layout.at[1]) == 1 &&
            shape_count(&var->shape) > var->shape.dims[0] * var->shape.dims[1];
 }
@@ -67,7 +76,7 @@ static tn_value convolve_channels_last(const Node *node, const tn_value *operand
     if (is_narrow && (layouts[0].at[FEATURES] != rank - 1 || numbers->batch_groups > 1)) return unchanged;
     if (is_narrow || (layouts[0].at[FEATURES] == rank - 1 && has_taps_last(node, kernel))) {
         Axes order = with_last(rank, numbers->kernel_layout.at[0]), places = axes_inverse(axes_ints(&order));
-        kernel = rearranged(kernel, axes_ints(&order));
+        kernel = rearranged(kernel, axes_ints(&order), is_narrow);
         layouts[1] = axes_pick(axes_ints(&places), numbers->kernel_layout);
     }
     Axes order = with_last(rank, numbers->output_layout.at[FEATURES]), places = axes_inverse(axes_ints(&order));
@@ -92,6 +101,7 @@ static int laid_out_operands(const Node *node) {
     case PRIM_REVERSE: return 1;
     case PRIM_REDUCE:
     case PRIM_REDUCE_WINDOW: return node->result_count == 1;
+    case PRIM_BITCAST: return node->results->shape.rank == node->operands[0]->shape.rank;
     case PRIM_SELECT_AND_SCATTER: return 2;
     case PRIM_CONCATENATE: return node->operand_count;
     default: return prim_is(node->op.prim, PER_ELEMENT) ? node->operand_count : 0;

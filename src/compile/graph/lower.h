@@ -30,6 +30,9 @@ tn_value lower_top_k(const Node *node, const tn_value *operands);
 
 /* Has `bind` compute a reduction of any kind, in f32 if it is of narrower floats and gains by that. */
 tn_value bind_widened(const Node *node, const tn_value *operands, Decomposition *bind);
+/* Parts whose elements together fill 2, 4 or 8 bytes, in turn. `step` is 1 for an array of them, and 0 for one that is
+ * repeated. */
+tn_value interleave_parts(const Shape *result, int count, const tn_value *parts, int64_t step);
 /* op_reduce, lowered. The axes ascend. */
 tn_value reduce_plainly(Prim prim, tn_value x, tn_ints axes);
 /* The same terms, which are to be reduced along the ascending `axes`, perhaps from operands in another order. */

@@ -3,6 +3,8 @@
 #include "ir/accumulation.h"
 #include "ir/contraction.h"
 
+enum { QUAD = 4 };
+
 /* Narrow integers are summed in 32 bits, and bools are not summed at all. */
 static tn_dtype sum_dtype(tn_dtype operand, tn_dtype result) {
     tn_dtype dtype = contraction_dtype(operand, result);
@@ -49,13 +51,61 @@ tn_value convolve_plainly(Op op, tn_value input, tn_value kernel) {
     return multiply(&op, input, kernel);
 }
 
+/* The narrow integers that a factor was widened from, or else the factor. */
+static tn_value unwidened(tn_value factor) {
+    const Node *conversion = value_var(factor) ? var_made_by(value_var(factor), PRIM_CONVERT) : NULL;
+    if (!conversion) return factor;
+    tn_dtype from = conversion->operands[0]->shape.dtype, to = conversion->op.dtype;
+    bool widens =
+        dtype_is(from, CLASS_INTEGER) && dtype_is(to, CLASS_INTEGER) && dtypes[from].bytes < 4 && dtypes[to].bytes >= 4;
+    return widens ? value_operand(factor, 0) : factor;
+}
+
+static tn_value with_zeros_after(tn_value x, int64_t axis, int64_t count) {
+    Axes high = axes_from(ints_zeros(shape_of(x)->rank));
+    high.at[axis] = count;
+    return op_pad(x, op_integer(shape_of(x)->dtype, 0), ints_zeros(high.count), axes_ints(&high),
+                  ints_zeros(high.count));
+}
+
+/* The dot instructions take four neighbouring bytes, so a picture's few channels go last, and zeros fill them up. */
+static tn_value convolve_in_quads(Op op, tn_value input, tn_value kernel) {
+    struct Convolution *numbers = &op.convolution;
+    int rank = numbers->input_layout.count, axis = (int)numbers->input_layout.at[1];
+    int64_t channels = tn_dim(input, axis);
+    tn_value planes[QUAD];
+    for (int i = 0; i < QUAD; i++)
+        planes[i] = i < channels ? op_move_axis(op_slice_axis(input, axis, i, i + 1), axis, rank - 1)
+                                 : op_full_like(planes[0], 0);
+    Shape shape = *shape_of(planes[0]);
+    shape.dims[rank - 1] = QUAD;
+    Axes layout = axes_from(numbers->input_layout);
+    for (int i = 0; i < rank; i++) layout.at[i] = i == 1 ? rank - 1 : layout.at[i] - (layout.at[i] > axis);
+    numbers->input_layout = axes_ints(&layout);
+    return convolve_plainly(op, interleave_parts(&shape, QUAD, planes, 1),
+                            with_zeros_after(kernel, numbers->kernel_layout.at[1], QUAD - channels));
+}
+
 tn_value pad_and_convolve(Op op, tn_value input, tn_value kernel) {
+    const struct Convolution *numbers = &op.convolution;
     InputPadding padding;
-    /* Narrow integers stay narrow. Some 8-bit floats have no zero. */
-    if (!dtype_is(op.dtype, CLASS_INTEGER)) input = op_convert(input, op.dtype);
+    if (!value_object(input) || !value_object(kernel)) return value_failed();
+    /* Narrow integers stay narrow for the tiles, where depthwise loops would widen each many times. Some 8-bit floats
+     * have no zero. */
+    bool is_depthwise = numbers->feature_groups > 1 && shape_of(kernel)->dims[numbers->kernel_layout.at[1]] == 1;
+    bool is_integer = dtype_is(op.dtype, CLASS_INTEGER) && !is_depthwise;
+    input = is_integer ? unwidened(input) : op_convert(input, op.dtype);
     if (convolution_padding(&op, &padding))
         input = op_pad(input, op_integer(shape_of(input)->dtype, 0), axes_ints(&padding.low), axes_ints(&padding.high),
                        axes_ints(&padding.interior));
+    if (!value_object(input)) return value_failed();
+    const Shape *image = shape_of(input), *weights = shape_of(unwidened(kernel));
+    int64_t channels = image->dims[numbers->input_layout.at[1]];
+    bool are_bytes = is_integer && dtypes[image->dtype].bits == 8 && dtypes[weights->dtype].bits == 8 &&
+                     dtype_is(image->dtype, CLASS_INTEGER) && dtype_is(weights->dtype, CLASS_INTEGER);
+    if (are_bytes && channels > 1 && channels <= QUAD && numbers->feature_groups == 1 && numbers->batch_groups == 1 &&
+        image->rank < TN_MAX_RANK)
+        return convolve_in_quads(op, input, unwidened(kernel));
     return convolve_plainly(op, input, kernel);
 }
 

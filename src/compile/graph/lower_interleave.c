@@ -12,8 +12,7 @@ static bool fits_integers(const Shape *result, int64_t group) {
            shape_count(result) >= group * MIN_GROUPS && result->rank < TN_MAX_RANK;
 }
 
-/* `step` is 1 for an array of parts, and 0 for one that is repeated. */
-static tn_value interleave(const Shape *result, int count, const tn_value *parts, int64_t step) {
+tn_value interleave_parts(const Shape *result, int count, const tn_value *parts, int64_t step) {
     int bytes = dtypes[result->dtype].bytes;
     tn_dtype wide = dtype_of_class(CLASS_UNSIGNED, count * bytes);
     tn_value groups = {0};
@@ -34,7 +33,7 @@ tn_value lower_stack(const Node *node, const tn_value *operands) {
     int axis = (int)node->op.axis;
     bool is_stack = is_innermost(result, axis) && fits_integers(result, node->operand_count);
     for (int i = 0; is_stack && i < node->operand_count; i++) is_stack = node->operands[i]->shape.dims[axis] == 1;
-    return is_stack ? interleave(result, node->operand_count, operands, 1) : (tn_value){0};
+    return is_stack ? interleave_parts(result, node->operand_count, operands, 1) : (tn_value){0};
 }
 
 tn_value lower_repeat(const Node *node, const tn_value *operands) {
@@ -49,5 +48,5 @@ tn_value lower_repeat(const Node *node, const tn_value *operands) {
         last + 1 == TN_MAX_RANK || !fits_integers(result, copies))
         return (tn_value){0};
     tn_value once = op_slice_axis(operands[0], last, 0, 1);
-    return interleave(result, (int)copies, &once, 0);
+    return interleave_parts(result, (int)copies, &once, 0);
 }

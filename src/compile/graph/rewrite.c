@@ -2,6 +2,7 @@
 #include "compile/graph/rewrite.h"
 
 #include "interpret/interpret.h"
+#include "ir/accumulation.h"
 #include "ir/infer.h"
 
 enum { ALWAYS_FOLDED_ELEMENTS = 16, MAX_FOLDED_ELEMENTS = 4096, MAX_NODES = 2000000, FEW_OPERANDS = 8 };
@@ -92,6 +93,7 @@ static bool should_fold(const Candidate *candidate) {
     if (op->prim == PRIM_CONSTANT || op->prim == PRIM_WHILE || op->prim == PRIM_CASE || op->prim == PRIM_BARRIER ||
         op->hook || op_has_effects(op))
         return false;
+    if (candidate->count && op_widens_codes(op, &candidate->operands[0]->shape)) return false;
     int64_t largest = ALWAYS_FOLDED_ELEMENTS;
     for (int i = 0; i < candidate->count; i++) {
         if (!var_literal(candidate->operands[i])) return false;

@@ -1,6 +1,7 @@
 /* Folds a model's arithmetic on shapes while it is traced. Larger constants are left to the compiler, which can fuse
  * them, and which would otherwise get a new copy for each trace. */
 #include "format/onnx/run.h"
+#include "ir/accumulation.h"
 #include "ir/infer.h"
 
 enum { MAX_FOLDED_ELEMENTS = 4096, MAX_OPERANDS = 64, MAX_RESULTS = 2 };
@@ -18,7 +19,8 @@ static bool should_fold(const Op *op, int count, const tn_value *operands) {
     }
     /* A reshaped tensor shares its elements, and padding could make a small result cost any time. */
     if (op->prim == PRIM_RESHAPE) return true;
-    if (op->prim == PRIM_REDUCE_WINDOW || op->prim == PRIM_CONVOLUTION) return false;
+    if (op->prim == PRIM_REDUCE_WINDOW || op->prim == PRIM_CONVOLUTION || (count && op_widens_codes(op, shapes[0])))
+        return false;
     Shape results[MAX_RESULTS];
     return result_count && infer_shapes(op, count, shapes, results) && shape_count(results) <= MAX_FOLDED_ELEMENTS;
 }

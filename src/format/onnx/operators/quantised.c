@@ -72,6 +72,14 @@ static Codes codes_of(Call *call, int input, int zero_input) {
 
 static tn_value widened(tn_value codes) { return tn_convert(codes, TN_I32); }
 
+/* The same numbers in codes of that type. The instructions for products of bytes want one side signed, and one not. */
+static Codes recoded(Codes x, tn_dtype dtype) {
+    if (tn_dtype_of(x.codes) == dtype) return x;
+    int64_t step = dtype == TN_U8 ? 128 : -128;
+    tn_value shift = op_integer(TN_I32, step), zero = x.zero.bits ? tn_add(x.zero, shift) : shift;
+    return (Codes){tn_bitcast(tn_xor(x.codes, tn_int(-step)), dtype), is_zero(zero) ? (tn_value){0} : zero};
+}
+
 /* Weights are summed now, so that no call has to, and by blocks, so that no wide copy of them is made. */
 static tn_value sum_codes(tn_value codes, int axis) {
     enum { BLOCK_ELEMENTS = 1 << 16 };
@@ -108,6 +116,7 @@ static tn_value scalar_if_single(tn_value parameter) {
 
 static tn_value integer_matmul(Codes a, Codes b, bool is_right_transposed) {
     bool is_row = tn_rank(a.codes) == 1, is_column = tn_rank(b.codes) == 1;
+    if (tn_dtype_of(a.codes) == tn_dtype_of(b.codes)) a = recoded(a, tn_dtype_of(b.codes) == TN_I8 ? TN_U8 : TN_I8);
     if (is_row) a.codes = tn_expand_dims(a.codes, 0);
     if (is_column) b.codes = tn_expand_dims(b.codes, 1);
     tn_value sums = is_right_transposed ? tn_tensordot(widened(a.codes), widened(b.codes), TN_AXES(-1), TN_AXES(1))
@@ -186,19 +195,13 @@ RULE(QLinearLeakyRelu) { return apply_to_floats(call, onnx_LeakyRelu, 0, 1, 3); 
 RULE(QLinearAveragePool) { return apply_to_floats(call, onnx_AveragePool, 0, 1, 3); }
 RULE(QLinearGlobalAveragePool) { return apply_to_floats(call, onnx_GlobalAveragePool, 0, 1, 3); }
 
-/* The same numbers in signed codes, as the instructions for products of bytes want one side. */
-static Codes as_signed(Codes x) {
-    if (tn_dtype_of(x.codes) == TN_I8) return x;
-    tn_value shift = op_integer(TN_I32, -128);
-    return (Codes){tn_bitcast(tn_xor(x.codes, tn_int(128)), TN_I8), x.zero.bits ? tn_add(x.zero, shift) : shift};
-}
-
 static tn_value integer_convolution(Call *call, Codes x, Codes given) {
     Geometry geometry;
     if (!onnx_read_geometry(call, onnx_spatial_dims(x.codes), onnx_spatial_dims(given.codes), &geometry))
         return call->error;
     int64_t groups = call_count(call, "group", 1, 1), features = tn_dim(given.codes, 0);
     int rank = geometry.count + 2;
+    x = recoded(x, TN_U8);
     if (x.zero.bits) { /* the padding is the code for 0 */
         Axes low = onnx_after_channels(0, 0, axes_ints(&geometry.low));
         Axes high = onnx_after_channels(0, 0, axes_ints(&geometry.high));
@@ -207,7 +210,7 @@ static tn_value integer_convolution(Call *call, Codes x, Codes given) {
                                  TN_INTS());
         geometry.low = geometry.high = axes_from(ints_zeros(geometry.count));
     }
-    Codes kernel = as_signed(given);
+    Codes kernel = recoded(given, TN_I8);
     tn_value sums = onnx_convolve(widened(x.codes), widened(kernel.codes), &geometry, groups);
     tn_value filters = tn_flatten(given.codes, 1);
     if (!value_object(sums) || !value_object(filters)) return value_failed();
