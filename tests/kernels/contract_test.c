@@ -144,7 +144,7 @@ static void random_strides_and_awkward_sizes(void **state) {
     static const unsigned flags[] = {0, 0, 0, TNK_ACCUMULATE, TNK_SUBTRACT};
     uint64_t seed = 1;
     for (int trial = 0; trial < 1500;) {
-        Problem problem = {.element = trial % 2 ? TNK_F64 : TNK_F32, .flags = flags[random_below(&seed, 6)]};
+        Problem problem = {.element = trial % 2 ? TNK_F64 : TNK_F32, .flags = flags[random_below(&seed, 5)]};
         for (int kind = 0; kind < TNK_AXIS_KINDS; kind++)
             problem.counts[kind] = (kind != TNK_BATCH) + (random_below(&seed, 3) == 0) + (random_below(&seed, 9) == 0);
         double work = 1;

@@ -26,7 +26,9 @@ static Number number(long double re, long double im) {
 static Number rsqrt_reference(Number z) { return 1 / csqrtl(z); }
 static Number log2_reference(Number z) { return number(creall(clogl(z)) / M_LN2l, cargl(z) / M_LN2l); }
 static Number expm1_reference(Number z) { return creall(z) < -1 ? cexpl(z) - 1 : 2 * cexpl(z / 2) * csinhl(z / 2); }
-static Number log1p_reference(Number z) { return cabsl(z) < 0.5 ? 2 * catanhl(z / (2 + z)) : clogl(1 + z); }
+static Number log1p_reference(Number z) {
+    return cabsl(z) < 0.5 ? 2 * catanhl(z / (2 + z)) : clogl(number(1 + creall(z), cimagl(z)));
+}
 static Number logistic_reference(Number z) { return cexpl(z / 2) / (2 * ccoshl(z / 2)); }
 
 typedef struct {

@@ -13,7 +13,8 @@ MockPlugin mock_plugin;
 const PJRT_Api *GetPjrtApi(void);
 
 const PJRT_Api *mock_real;
-static PJRT_LoadedExecutable *latest;
+static PJRT_LoadedExecutable *latest; /* kept while it may be given again */
+static int latest_users;
 static _Thread_local char refusal[100];
 #define REFUSAL ((PJRT_Error *)refusal)
 
@@ -94,7 +95,12 @@ static PJRT_Error *compile(PJRT_Client_Compile_Args *args) {
     note_cuda_folder(args);
     args->executable = latest;
     PJRT_Error *error = mock_plugin.skips_compiles ? NULL : mock_real->PJRT_Client_Compile(args);
+    if (args->executable != latest) {
+        if (latest && !latest_users) mock_device_retire(latest);
+        latest_users = 0;
+    }
     latest = args->executable;
+    latest_users++;
     mock_plugin.compiles++;
     mock_plugin.live_executables++;
     return error;
@@ -102,7 +108,8 @@ static PJRT_Error *compile(PJRT_Client_Compile_Args *args) {
 
 static PJRT_Error *destroy_executable(PJRT_LoadedExecutable_Destroy_Args *args) {
     mock_plugin.live_executables--;
-    if (args->executable != latest) mock_device_retire(args->executable);
+    if (args->executable == latest) latest_users--;
+    else mock_device_retire(args->executable);
     return NULL;
 }
 

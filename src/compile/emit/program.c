@@ -278,9 +278,11 @@ static void write_block(Writer *writer, const Block *block) {
 static int *local_reaches(const Plan *plan) {
     int positions = plan->main.steps.count ? plan->main.steps.at[plan->main.steps.count - 1]->last + 1 : 0;
     int *reaches = NEW_ARRAY(int, positions);
-    for (const Buffer *local = plan->buffers.at; reaches && local < plan->buffers.at + plan->buffers.count; local++)
+    for (int i = 0; reaches && i < plan->buffers.count; i++) {
+        const Buffer *local = &plan->buffers.at[i];
         if (local->home == HOME_LOCAL)
             reaches[local->first_use] = (int)max_of(reaches[local->first_use], local->last_use);
+    }
     for (int at = 1; reaches && at < positions; at++) reaches[at] = (int)max_of(reaches[at], reaches[at - 1]);
     return reaches;
 }
