@@ -192,7 +192,8 @@ class Checks:
             [(name, cut) for name in large for cut in (np.s_[64:300, 0:1], np.s_[64:300, 200:301])],
             [(name, np.s_[64:300, 1:200]) for name in large] + [("int64/größe ()", ())],
         ]
-        wanted = [(name, cut) for name in large for cut in (everything, np.s_[60:70, :], np.s_[63:299, 199:201])]
+        cuts = everything, np.s_[60:70, :], np.s_[63:299, 199:201]
+        wanted: Slices = [(name, cut) for name in large for cut in cuts]
         wanted += [(small, np.s_[1:2, :, 2:4]), ("int64/größe ()", ())]
         expected = {str(i): self.tensors[name][ranges] for i, (name, ranges) in enumerate(wanted)}
         prefixes, merged = [f"{self.folder}/parts/{i}" for i in range(len(parts))], f"{self.folder}/merged"

@@ -34,12 +34,15 @@ def lowering_platform(platform: str) -> str:
 def lower_as_composite(name: str, context: mlir.LoweringRuleContext, x: Any, **_defaults: None) -> Any:
     """jaxlib spells out most CHLO operations for a plugin, but not the composites that stand for them."""
     module = context.module_context
+    # Their stubs lack what jaxlib's Python classes add.
+    function_op: Any = func.FuncOp
+    composite_op: Any = hlo.CompositeOp
     with module.ip:
-        decomposition = func.FuncOp(name, ir.FunctionType.get([x.type], [x.type]), visibility="private")
+        decomposition = function_op(name, ir.FunctionType.get([x.type], [x.type]), visibility="private")
     symbol = module.symbol_table.insert(decomposition)
     with ir.InsertionPoint(decomposition.add_entry_block()):
         func.return_([getattr(chlo, name)(decomposition.arguments[0])])
-    return hlo.CompositeOp([x.type], [x], f"chlo.{name}", symbol.value).results
+    return composite_op([x.type], [x], f"chlo.{name}", symbol.value).results
 
 
 def choose_rules(
