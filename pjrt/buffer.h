@@ -21,7 +21,7 @@ typedef struct {
 } Buffer;
 
 /* Keeps `tensor`, which may be an error. NULL stands for the default memory. */
-Error *buffer_new(tn_value tensor, const Memory *memory, Buffer **buffer);
+Error *buffer_new(tn_value tensor, const Memory *memory, Buffer **made);
 void buffer_free(Buffer *buffer);
 
 /* The tensor can be used from the first of these, unless that fails, to the second. */

@@ -9,6 +9,6 @@ extern Event event_done, event_interrupted;
 
 /* One that lasts until the host has destroyed it and event_finish has been called. NULL if memory is short. */
 Event *event_new(void);
-void event_finish(void *event);
+void event_finish(void *pending);
 
 #endif

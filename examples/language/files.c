@@ -11,7 +11,7 @@ const char *formatted(const char *format, ...) {
     char buffer[MOST_FORMATTED_BYTES];
     va_list values;
     va_start(values, format);
-    vsnprintf(buffer, sizeof buffer, format, values);
+    vsnprintf(buffer, sizeof buffer, format, values); /* NOLINT(clang-analyzer-valist.Uninitialized) */
     va_end(values);
     const char *text = tn_static_text_of(tn_static_text(buffer));
     return text ? text : "(out of memory)";

@@ -114,7 +114,7 @@ static tn_value result_specs(const Call *call) {
     Values specs = values_of_leaves(like);
     if (specs.at && (specs.count != count || (types.bits && tn_length(types) != count)))
         return argument_error("there are %d names, so \"dtypes\" and \"like\" must have as many members", count);
-    for (int i = 0; types.bits && i < specs.count; i++) {
+    for (int i = 0; types.bits && specs.at && i < specs.count; i++) {
         const char *name = string_read("a type", tn_at(types, i));
         if (!name || !value_object(specs.at[i])) return value_failed();
         if (!dtype_named(name)) return argument_error("\"%.50s\" is not a type's name, such as \"f32\"", name);

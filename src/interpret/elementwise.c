@@ -126,8 +126,8 @@ static void run_loop(Isa isa, Prim prim, int operand_count, const ElementwiseOpe
                      void *result, int64_t count) {
     Vector copies[LOOP_MAX_OPERANDS];
     Job job; /* set field by field, since clearing it is slow beside a small call */
-    ElementwiseLoop loop =
-        find_loop(isa, loop_row(prim, dtype), prim == PRIM_SELECT ? dtype : operands->dtype, &job.run);
+    tn_dtype from = prim == PRIM_SELECT || operand_count < 1 ? dtype : operands->dtype;
+    ElementwiseLoop loop = find_loop(isa, loop_row(prim, dtype), from, &job.run);
     if (!job.run) {
         run_widened((Widening){isa, prim, operand_count, operands, dtype, result, count});
         return;

@@ -259,7 +259,7 @@ static void convert_reached(Scatter scatter, const Runs *whole, const Tensor *fr
 
 /* In the type of the fold. A subtraction has none, and adds the negated updates in f32. */
 static bool update_widened(Scatter scatter, const Runs *whole, Prim prim) {
-    if (prim == PRIM_SUB) scatter.fold = ISA_PICK(cpu_isa(), fold_loops)->folds[TN_F32][FOLD_ADD];
+    if (!scatter.fold) scatter.fold = ISA_PICK(cpu_isa(), fold_loops)->folds[TN_F32][FOLD_ADD];
     Tensor *result = scatter.results[0], *updates = tensor_converted(scatter.updates[0], scatter.fold->dtype);
     Tensor *totals = updates ? temporary_for(result, scatter.fold->dtype) : NULL;
     if (totals) {

@@ -32,23 +32,23 @@ static Number log1p_reference(Number z) {
 static Number logistic_reference(Number z) { return cexpl(z / 2) / (2 * ccoshl(z / 2)); }
 
 typedef struct {
-    Prim prim;
     Number (*reference)(Number);
+    Prim prim;
     bool is_in_annex_g; /* which says what its zeros, infinities and NaNs are */
     double worst[2];    /* in c64 and c128 */
 } Function;
 
 static Function functions[] = {
-    {PRIM_EXP, cexpl, true},           {PRIM_LOG, clogl, true},
-    {PRIM_SQRT, csqrtl, true},         {PRIM_SIN, csinl, true},
-    {PRIM_COS, ccosl, true},           {PRIM_TAN, ctanl, true},
-    {PRIM_SINH, csinhl, true},         {PRIM_COSH, ccoshl, true},
-    {PRIM_TANH, ctanhl, true},         {PRIM_ASIN, casinl, true},
-    {PRIM_ACOS, cacosl, true},         {PRIM_ATAN, catanl, true},
-    {PRIM_ASINH, casinhl, true},       {PRIM_ACOSH, cacoshl, true},
-    {PRIM_ATANH, catanhl, true},       {PRIM_RSQRT, rsqrt_reference},
-    {PRIM_LOG2, log2_reference, true}, {PRIM_EXPM1, expm1_reference},
-    {PRIM_LOG1P, log1p_reference},     {PRIM_LOGISTIC, logistic_reference},
+    {cexpl, PRIM_EXP, true},           {clogl, PRIM_LOG, true},
+    {csqrtl, PRIM_SQRT, true},         {csinl, PRIM_SIN, true},
+    {ccosl, PRIM_COS, true},           {ctanl, PRIM_TAN, true},
+    {csinhl, PRIM_SINH, true},         {ccoshl, PRIM_COSH, true},
+    {ctanhl, PRIM_TANH, true},         {casinl, PRIM_ASIN, true},
+    {cacosl, PRIM_ACOS, true},         {catanl, PRIM_ATAN, true},
+    {casinhl, PRIM_ASINH, true},       {cacoshl, PRIM_ACOSH, true},
+    {catanhl, PRIM_ATANH, true},       {rsqrt_reference, PRIM_RSQRT},
+    {log2_reference, PRIM_LOG2, true}, {expm1_reference, PRIM_EXPM1},
+    {log1p_reference, PRIM_LOG1P},     {logistic_reference, PRIM_LOGISTIC},
 };
 #define EACH(function)                                                                                                 \
     for (Function * (function) = functions; (function) < functions + COUNT_OF(functions); (function)++)

@@ -108,7 +108,7 @@ static void digamma_and_zeta_match_their_series(void **state) {
     for (int row = 0; row < 2000; row++) {
         float x = (float)exp(random_between(&seed, -6, 6)), s = 1 + (float)exp(random_between(&seed, -6, 4.3));
         check_real(row, PRIM_DIGAMMA, x, 0, digamma_reference(x), 0.25);
-        check_real(row, PRIM_DIGAMMA, -x, 0, digamma_reference(-x), 1 + fabs(log(x)));
+        check_real(row, PRIM_DIGAMMA, -x, 0, digamma_reference(-x), 1 + fabs(log((double)x)));
         check_real(row, PRIM_ZETA, s, x, zeta_reference(s, x), 0);
         int order = 1 + row % 20;
         long double size = tgammal(order + 1) * zeta_reference(order + 1, x);

@@ -17,7 +17,7 @@ static int block_lanes(const Inst *vector) {
 
 /* Transposes the pieces of the rows that are `unit` apart. */
 static void transpose_pieces(Inst **rows, int unit, int span) {
-    Inst *before[VIR_MAX_LANES];
+    Inst *before[VIR_MAX_LANES] = {0};
     int count = span / unit;
     for (int rounds = count / 2; rounds; rounds /= 2) {
         for (int row = 0, at = 0; row < count; row++, at += unit) before[row] = rows[at];

@@ -5,8 +5,8 @@
 
 typedef struct {
     int cost;
-    RealMath *boolean, *integer, *f32, *f64;
     bool is_wide;
+    RealMath *boolean, *integer, *f32, *f64;
     ComplexMath *by_parts;
     VirRoutine routine, complex_routine;
 } Math;
@@ -132,14 +132,19 @@ Elements element_apply(Prim prim, tn_dtype dtype, const Elements *operands) {
     return result;
 }
 
+static Inst *real_apply(Prim prim, tn_dtype dtype, Inst *a, Inst *b) {
+    return real_math(prim, dtype)((Operands){prim, dtype, a, b});
+}
+
 Elements element_fma(Elements a, Elements b, Elements c) {
-    if (!dtype_is(c.dtype, CLASS_INEXACT))
-        return element_apply(PRIM_ADD, c.dtype, (Elements[]){c, element_apply(PRIM_MUL, c.dtype, (Elements[]){a, b})});
+    if (!dtype_is(c.dtype, CLASS_INEXACT)) {
+        Inst *product = real_apply(PRIM_MUL, c.dtype, a.parts[0], b.parts[0]);
+        return (Elements){c.dtype, {real_apply(PRIM_ADD, c.dtype, c.parts[0], product)}};
+    }
     for (int part = 0; part < element_part_count(c.dtype); part++)
         c.parts[part] = vir_fma(a.parts[0], b.parts[part], c.parts[part]);
     if (element_part_count(c.dtype) == 1) return c;
-    Elements imaginary = {dtypes[c.dtype].real, {a.parts[1]}};
-    c.parts[0] = vir_fma(element_apply(PRIM_NEG, imaginary.dtype, &imaginary).parts[0], b.parts[1], c.parts[0]);
+    c.parts[0] = vir_fma(real_apply(PRIM_NEG, dtypes[c.dtype].real, a.parts[1], NULL), b.parts[1], c.parts[0]);
     c.parts[1] = vir_fma(a.parts[1], b.parts[0], c.parts[1]);
     return c;
 }

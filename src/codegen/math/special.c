@@ -167,12 +167,12 @@ static Inst *bessel_i1e_of(Operands in) {
     return times_sign(end_where(is_far, vir_div(q, vir_sqrt(a)), near), in.a);
 }
 
-static Inst *by_widening(Operands in, RealMath *math) {
-    return rounded_like(math((Operands){in.prim, in.dtype, widened(in.a), in.b ? widened(in.b) : NULL}), in.a);
+static Inst *by_widening(Operands in, Inst *wide_b, RealMath *math) {
+    return rounded_like(math((Operands){in.prim, in.dtype, widened(in.a), wide_b}), in.a);
 }
 
-Inst *wide_lgamma(Operands in) { return by_widening(in, lgamma_of); }
-Inst *wide_digamma(Operands in) { return by_widening(in, digamma_of); }
-Inst *wide_zeta(Operands in) { return by_widening(in, zeta_of); }
-Inst *wide_polygamma(Operands in) { return by_widening(in, polygamma_of); }
-Inst *wide_bessel_i1e(Operands in) { return by_widening(in, bessel_i1e_of); }
+Inst *wide_lgamma(Operands in) { return by_widening(in, NULL, lgamma_of); }
+Inst *wide_digamma(Operands in) { return by_widening(in, NULL, digamma_of); }
+Inst *wide_zeta(Operands in) { return by_widening(in, widened(in.b), zeta_of); }
+Inst *wide_polygamma(Operands in) { return by_widening(in, widened(in.b), polygamma_of); }
+Inst *wide_bessel_i1e(Operands in) { return by_widening(in, NULL, bessel_i1e_of); }

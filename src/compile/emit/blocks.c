@@ -113,10 +113,6 @@ VirAddress at_term(Tiler *tiler, Inst *base, int64_t bytes) {
     return address;
 }
 
-#define EACH_SUM(tiler, i, part)                                                                                       \
-    for (int i = 0; i < (tiler)->sum_count; i++)                                                                       \
-        for (int part = 0; part < element_part_count((tiler)->sums[i].dtype); part++)
-
 static void term_level(Tiler *tiler, const TermLoop *loop, int level);
 
 static void take_turn(Tiler *tiler, const TermLoop *loop, int level, Inst *counter, int64_t terms) {
@@ -136,16 +132,18 @@ static void take_turn(Tiler *tiler, const TermLoop *loop, int level, Inst *count
 
 /* Each turn of the range has `steps` steps. */
 static void take_turns(Tiler *tiler, const TermLoop *loop, int level, Range range, int64_t steps) {
-    Elements phis[MAX_TILE_SUMS];
+    Elements phis[MAX_TILE_SUMS] = {{0}};
     Counted turns = counted_open(range);
     bool carries = turns.repeats && loop->is_innermost;
     if (turns.repeats) tiler->spelt_terms = 0;
-    EACH_SUM (tiler, i, part)
-        if (carries) phis[i].parts[part] = tiler->sums[i].parts[part] = vir_phi(tiler->sums[i].parts[part]);
+    for (int i = 0; carries && i < tiler->sum_count; i++)
+        for (int part = 0; part < element_part_count(tiler->sums[i].dtype); part++)
+            phis[i].parts[part] = tiler->sums[i].parts[part] = vir_phi(tiler->sums[i].parts[part]);
     for (int64_t done = 0; done < range.step; done += range.step / steps)
         take_turn(tiler, loop, level, plus(turns.counter, done), range.step / steps);
-    EACH_SUM (tiler, i, part)
-        if (carries) vir_phi_next(phis[i].parts[part], tiler->sums[i].parts[part]);
+    for (int i = 0; carries && i < tiler->sum_count; i++)
+        for (int part = 0; part < element_part_count(tiler->sums[i].dtype); part++)
+            vir_phi_next(phis[i].parts[part], tiler->sums[i].parts[part]);
     counted_close(&turns);
 }
 
@@ -157,9 +155,10 @@ static void take_rest(Tiler *tiler, const TermLoop *loop, int level, Inst *stop,
     if (!guard_open(is_last)) return;
     take_turn(tiler, loop, level, tiler_number(tiler, extent - rest), rest);
     guard_close(is_last);
-    EACH_SUM (tiler, i, part)
-        if (loop->is_innermost && is_last->opcode != VIR_CONSTANT)
-            tiler->sums[i].parts[part] = vir_merge(tiler->sums[i].parts[part], before[i].parts[part]);
+    for (int i = 0; i < tiler->sum_count; i++)
+        for (int part = 0; part < element_part_count(tiler->sums[i].dtype); part++)
+            if (loop->is_innermost && is_last->opcode != VIR_CONSTANT)
+                tiler->sums[i].parts[part] = vir_merge(tiler->sums[i].parts[part], before[i].parts[part]);
 }
 
 static void term_level(Tiler *tiler, const TermLoop *loop, int level) {

@@ -32,9 +32,10 @@ Elements tiler_load(const Tiler *tiler, VirAddress address) {
 }
 
 void tiler_store(VirAddress address, Elements vector) {
-    VirType type = vector.parts[0]->type;
-    for (int part = 0; part < element_part_count(vector.dtype); part++)
+    for (int part = 0; part < element_part_count(vector.dtype) && vector.parts[part]; part++) {
+        VirType type = vector.parts[part]->type;
         vir_store(vir_offset(address, (int64_t)part * vir_bytes(type)), vector.parts[part], type.lanes);
+    }
 }
 
 static int64_t word_bytes(const Tiling *tiling) { return dtypes[tiling->a->dtype].bytes; }

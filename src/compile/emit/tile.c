@@ -37,7 +37,7 @@ static void add_dots(Tiler *tiler) {
     const Tiling *tiling = tiler->tiling;
     int depth = tiler->nest->depth, columns = tiler->aspects[ALONG_DOTS].nest.jams;
     int words = (int)tiler->step_terms / tiling->group;
-    Elements b[DOT_COLUMNS], *sum = tiler->sums;
+    Elements b[DOT_COLUMNS] = {{0}}, *sum = tiler->sums;
     /* Steps that take different bits of the same bytes load them once. */
     for (int loop = 0; loop < tiler->nest->loop_count; loop++) {
         if (tiler->spelt_terms && tiler->last_dots[loop] == tiler->emitter.counters[loop]) tiler->still |= 1ULL << loop;

@@ -73,7 +73,7 @@ static tn_value convolve_in_quads(Op op, tn_value input, tn_value kernel) {
     struct Convolution *numbers = &op.convolution;
     int rank = numbers->input_layout.count, axis = (int)numbers->input_layout.at[1];
     int64_t channels = tn_dim(input, axis);
-    tn_value planes[QUAD];
+    tn_value planes[QUAD] = {{0}};
     for (int i = 0; i < QUAD; i++)
         planes[i] = i < channels ? op_move_axis(op_slice_axis(input, axis, i, i + 1), axis, rank - 1)
                                  : op_full_like(planes[0], 0);

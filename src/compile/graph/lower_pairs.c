@@ -47,7 +47,7 @@ static double cost_along(const Formula *formula, const Shape *shape, int axis) {
 /* The barrier keeps the two transposes apart, and the array between them in memory. */
 static tn_value transposed_for(tn_value value, int axis) {
     const Node *node = value_var(value)->node;
-    tn_value operands[3];
+    tn_value operands[3] = {{0}};
     for (int i = 0; i < node->operand_count; i++) {
         operands[i] = value_operand(value, i);
         if (!value_object(operands[i])) return value_failed();

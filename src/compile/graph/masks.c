@@ -176,8 +176,8 @@ static Axes dims_of(const Box *box) {
 static tn_value narrowed(tn_value whole, const Box *box, int depth) {
     const Node *node = value_var(whole) ? value_var(whole)->node : NULL;
     Prim prim = node ? node->op.prim : PRIM_CONSTANT;
-    tn_value operands[3];
-    if (depth > MAX_DEPTH / 2 ||
+    tn_value operands[3] = {{0}};
+    if (!node || depth > MAX_DEPTH / 2 ||
         !(prim_is(prim, PER_ELEMENT) || prim == PRIM_DOT || prim == PRIM_RESHAPE || prim == PRIM_TRANSPOSE))
         return slice_to(whole, box);
     for (int i = 0; i < node->operand_count; i++) {
@@ -201,7 +201,7 @@ static tn_value filled_like(const Var *splat, const Axes *dims) {
 /* `dims` has those of the visible part, and then those of one key. */
 static void compute(Attention *attention, Member *member, const Axes *dims) {
     const Node *node = member->var->node;
-    tn_value operands[2][3];
+    tn_value operands[2][3] = {{{0}}};
     for (int i = 0; i < node->operand_count; i++) {
         const Member *operand = member_of(attention, node->operands[i]);
         operands[0][i] = operand ? operand->visible : filled_like(node->operands[i], &dims[0]);

@@ -93,10 +93,9 @@ static bool should_fold(const Candidate *candidate) {
     if (op->prim == PRIM_CONSTANT || op->prim == PRIM_WHILE || op->prim == PRIM_CASE || op->prim == PRIM_BARRIER ||
         op->hook || op_has_effects(op))
         return false;
-    if (candidate->count && op_widens_codes(op, &candidate->operands[0]->shape)) return false;
     int64_t largest = ALWAYS_FOLDED_ELEMENTS;
     for (int i = 0; i < candidate->count; i++) {
-        if (!var_literal(candidate->operands[i])) return false;
+        if (!var_literal(candidate->operands[i]) || op_widens_codes(op, &candidate->operands[i]->shape)) return false;
         largest = max_of(largest, shape_count(&candidate->operands[i]->shape));
     }
     return largest <= MAX_FOLDED_ELEMENTS && shape_count(candidate->shape) <= largest;

@@ -14,13 +14,13 @@ static bool should_fold(const Op *op, int count, const tn_value *operands) {
     const Shape *shapes[MAX_OPERANDS];
     for (int i = 0; i < count; i++) {
         const Tensor *operand = (const Tensor *)value_peek(operands[i]);
-        if (operand->object.kind != OBJECT_TENSOR || !operand->literal) return false;
+        if (operand->object.kind != OBJECT_TENSOR || !operand->literal || op_widens_codes(op, &operand->shape))
+            return false;
         shapes[i] = &operand->shape;
     }
     /* A reshaped tensor shares its elements, and padding could make a small result cost any time. */
     if (op->prim == PRIM_RESHAPE) return true;
-    if (op->prim == PRIM_REDUCE_WINDOW || op->prim == PRIM_CONVOLUTION || (count && op_widens_codes(op, shapes[0])))
-        return false;
+    if (op->prim == PRIM_REDUCE_WINDOW || op->prim == PRIM_CONVOLUTION) return false;
     Shape results[MAX_RESULTS];
     return result_count && infer_shapes(op, count, shapes, results) && shape_count(results) <= MAX_FOLDED_ELEMENTS;
 }

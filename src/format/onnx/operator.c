@@ -7,7 +7,7 @@
 
 #define IN(number) (1 << (number))
 #define OPERATOR(name, ...) {#name, onnx_##name, __VA_ARGS__},
-#define CONTRIBUTED(name, ...) {"com.microsoft." #name, onnx_##name, __VA_ARGS__},
+#define CONTRIBUTED(name, ...) {("com.microsoft." #name), onnx_##name, __VA_ARGS__},
 static const Operator operators[] = {
 #include "format/onnx/operators.def"
 };

@@ -85,7 +85,7 @@ static tn_function read_program(Span bytes, const tn_stablehlo_options *options)
     text_free(&disassembly);
     const Object *declared = retain(value_peek(signature));
     function.handle = tn_close_with(scope, function.handle);
-    if (declared) *options->signature = value_take(declared);
+    if (declared && options->signature) *options->signature = value_take(declared);
     return function;
 }
 

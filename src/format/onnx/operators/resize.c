@@ -153,7 +153,7 @@ static tn_value resize(Call *call, const Method *method, const Tensor *region, c
     if (!given || !axes.count || count_of(given) != axes.count ||
         (method->alignment == CROP && count_of(region) != 2 * axes.count))
         return call_refuse(call, "its scales, sizes or region do not fit %d axes", axes.count);
-    Stretch stretches[TN_MAX_RANK];
+    Stretch stretches[TN_MAX_RANK] = {{0}};
     for (int i = 0; i < axes.count; i++) {
         Stretch *stretch = &stretches[i];
         *stretch = (Stretch){(int)axes.at[i], tn_dim(x, (int)axes.at[i]), 0, tensor_double(given, i), 1, 0, 1};
