@@ -48,7 +48,7 @@ def time_program(name: str, workload: Workload, tenon: Path, folder: Path) -> No
     leaves, structure = jax.tree.flatten(arguments)
     inputs = [np.asarray(leaf) for leaf in leaves]
     flat = jax.jit(lambda *xs: jax.tree.leaves(function(*jax.tree.unflatten(structure, xs))), keep_unused=True)
-    (folder / "program.mlir").write_text(jax.export.export(flat)(*inputs).mlir_module())
+    (folder / "program.mlir").write_text(flat.lower(*jax.device_put(inputs, jax.devices("cpu")[0])).as_text())
     save_file({f"arg{index}": array for index, array in enumerate(inputs)}, folder / "inputs.safetensors")
 
     def caller(platform: str) -> Callable[[], Any]:
@@ -98,11 +98,11 @@ def resident_bytes() -> int:
 
 def measure_growth() -> None:
     x, sizes = jnp.zeros(8), []
-    for calls in 10_000, 1_000_000:
-        for _ in range(calls):
+    for _ in range(2):
+        for _ in range(1_000_000):
             x = x + 1.0
         sizes.append(resident_bytes())
-    print(f"\nA million calls added {sizes[1] - sizes[0]} bytes of resident memory.")
+    print(f"\nThe second million calls added {sizes[1] - sizes[0]} bytes of resident memory.")
 
 
 def main() -> None:

@@ -340,3 +340,14 @@ def test_calls_leak_nothing():
             np.asarray(x)
         sizes.append(resident())
     assert sizes[1] - sizes[0] < 8 * 40_000
+
+
+@pytest.mark.parametrize("first", ["", "jax.devices()"])
+def test_a_library_that_checks_the_platform_sees_a_cpu(tmp_path, first):
+    folder = tmp_path / "mujoco" / "mjx" / "_src"
+    folder.mkdir(parents=True)
+    (folder / "io.py").write_text("def _resolve_impl(device): return device.platform")
+    program = f"import sys, jax; sys.path.insert(0, {str(tmp_path)!r})\n{first}\nfrom mujoco.mjx._src import io\n"
+    assert (
+        python(program + "device = jax.devices()[0]; print(device.platform, io._resolve_impl(device))") == "tenon cpu"
+    )

@@ -31,9 +31,10 @@ def make_client() -> Any:
 @functools.cache
 def adapt_jax() -> None:
     """JAX has no public way to give a new platform these. Each change leaves the other platforms as they were."""
-    from . import callbacks, dlpack, lowering
+    from . import callbacks, dlpack, libraries, lowering
 
     source_info_util.register_exclusion(str(Path(__file__).parent))  # so that errors show the user's line
     lowering.install()
     callbacks.install(ctypes.PyDLL(LIBRARY))
     dlpack.install()
+    libraries.install()
