@@ -111,7 +111,7 @@ test-packages: package
 JAX ?= jax==0.10.2
 test-wheel: WHEEL_VENV = $(BUILD)/wheel-venv
 test-wheel: wheel
-	$(call venv,$(WHEEL_VENV),"$(JAX)" pytest,"$(JAX_PYTHON)")
+	$(call venv,$(WHEEL_VENV),"$(JAX)" pytest scipy,"$(JAX_PYTHON)")
 	"$(WHEEL_VENV)/bin/pip" install --quiet --force-reinstall --no-deps "$(BUILD)"/wheel/*.whl
 	JAX_PLATFORMS=tenon,cpu $(call python,$(WHEEL_VENV)) pytest -q -p no:cacheprovider tests/pjrt $(ARGS)
 

@@ -346,6 +346,7 @@ def test_calls_leak_nothing():
 def test_a_library_that_checks_the_platform_sees_a_cpu(tmp_path, first):
     folder = tmp_path / "mujoco" / "mjx" / "_src"
     folder.mkdir(parents=True)
+    (tmp_path / "mujoco" / "__init__.py").touch()
     (folder / "io.py").write_text("def _resolve_impl(device): return device.platform")
     program = f"import sys, jax; sys.path.insert(0, {str(tmp_path)!r})\n{first}\nfrom mujoco.mjx._src import io\n"
     assert (
