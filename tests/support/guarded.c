@@ -16,7 +16,8 @@ static void *map_buffer(Mapping *mapping, size_t bytes, Guarding guarding) {
     *mapping =
         (Mapping){mmap(NULL, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), usable + 2 * page};
     assert_true(mapping->pages != MAP_FAILED);
-    assert_int_equal(mprotect(mapping->pages + page, usable, PROT_READ | PROT_WRITE), 0);
+    /* QEMU refuses an empty range. */
+    if (usable) assert_int_equal(mprotect(mapping->pages + page, usable, PROT_READ | PROT_WRITE), 0);
     memset(mapping->pages + page, guarding.poison, usable);
     return mapping->pages + page + (guarding.guards_starts ? 0 : usable - bytes);
 }
