@@ -303,6 +303,16 @@ TEST(a_nan_of_all_ones_survives_rounding_to_bf16) {
     assert_in_every_mode(are_nan_after_arithmetic, NULL, args, nans, 0);
 }
 
+CALLBACK(scatter_into_padding) {
+    tn_window window = {sizeof window, TN_INTS(1, 2), TN_INTS(2, 1), .low = TN_INTS(1, 0), .high = TN_INTS(1, 0)};
+    return tn_select_and_scatter(binary_function(tn_ge), binary_function(tn_add), ARG(0), ARG(1), tn_int(7), &window);
+}
+
+TEST(windows_that_all_lie_in_padding_change_nothing) {
+    tn_value args = TN_LIST(tn_ones(TN_F32, TN_DIMS(1, 31)), tn_ones(TN_F32, TN_DIMS(2, 30)));
+    assert_in_every_mode(scatter_into_padding, NULL, args, tn_full(TN_F32, TN_DIMS(1, 31), 7), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_pairs_of_rows_reduce_at_any_length),
@@ -311,6 +321,7 @@ int main(void) {
         cmocka_unit_test(stacks_and_repeats_interleave_their_parts),
         cmocka_unit_test(several_keys_sort_in_turn_and_stably),
         cmocka_unit_test(a_long_complex_line_accumulates),
+        cmocka_unit_test(windows_that_all_lie_in_padding_change_nothing),
         cmocka_unit_test(transposes_of_any_size_and_type),
         cmocka_unit_test(the_gradient_of_depthwise_weights),
         cmocka_unit_test(a_nan_of_all_ones_survives_rounding_to_bf16),

@@ -111,7 +111,9 @@ static BuildOutcome cover_box(Covering *covering, Box box) {
         if (!nest->exprs.stopped) {
             nest_mark_live(nest);
             kernel->latest_input = builder.latest_input;
-            return !nest->stores.count || APPEND(&kernel->arena, kernel->nests, nest) ? BUILD_DONE : BUILD_FAILED;
+            /* A kernel has a nest even if it stores nothing, as when all its windows lie in padding. */
+            bool is_needed = nest->stores.count || (!kernel->nests.count && !covering->boxes.count);
+            return !is_needed || APPEND(&kernel->arena, kernel->nests, nest) ? BUILD_DONE : BUILD_FAILED;
         }
         BuildOutcome outcome = apply_request(covering, &box, &builder);
         if (outcome != BUILD_DONE) return outcome;
