@@ -236,9 +236,9 @@ bench-jax: bench-programs jax-venv
 	$(call python,$(JAX_VENV)) bench.against_jax "$(BUILD)" $(ARGS)
 
 ##   bench-peers        times those and ONNX models beside the fastest of XLA, PyTorch, ONNX Runtime and OpenVINO
-bench-peers: all
-	$(call venv,$(TORCH_VENV),--requirement bench/peers-requirements.txt)
-	$(call python,$(TORCH_VENV)) bench.against_peers "$(BUILD)" $(ARGS)
+bench-peers: all jax-venv
+	$(call venv,$(JAX_VENV),--requirement bench/peers-requirements.txt,"$(JAX_PYTHON)")
+	$(call python,$(JAX_VENV)) bench.against_peers "$(BUILD)" $(ARGS)
 
 ##   bench-plugin       times those programs and single operations called from Python, on the plugin and on XLA
 bench-plugin: all jax-venv

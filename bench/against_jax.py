@@ -28,7 +28,7 @@ from bench.report import duration, print_heading, print_row
 from bench.workloads import WORKLOADS, Array, Data
 
 TURNS, TURN_SECONDS = 3, 0.15
-# Of the error's norm to the result's. A sum in another order can put a relu's operand on the other side of zero.
+# Of the error's norm to the result's.
 TOLERANCE = 1e-3
 ARITHMETIC = {"add", "add_any", "sub", "mul", "div", "max", "min", "integer_pow", "reduce_sum", "reduce_max"}
 ARITHMETIC |= {"reduce_min", "sqrt", "rsqrt", "exp", "log", "tanh", "logistic", "erf", "erfc", "erf_inv", "sin", "cos"}
@@ -91,13 +91,25 @@ def agree(result: Array, expected: Array, tolerance: float = TOLERANCE) -> bool:
     return bool(np.square(result - expected).sum() <= tolerance**2 * np.square(expected).sum())
 
 
+def in_doubles(name: str) -> list[Array]:
+    function, arguments = WORKLOADS[name](Data())
+    with jax.enable_x64():
+        results = jax.jit(function)(*jax.tree.map(lambda x: x.astype("f8") if x.dtype == "f4" else x, arguments))
+    return [np.asarray(x, "f4" if x.dtype == "f8" else None) for x in jax.tree.leaves(results)]
+
+
 def check_results(program: Program, build: Path, expected: list[Array]) -> bool:
+    """Where rounding puts a relu's operand on the other side of zero, JAX's result in f64 settles who is right."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "outputs.safetensors")
         if subprocess.run([*program.command(build, "run"), "--outputs", path], check=False).returncode:
             return False
         results = load_file(path)
-    return len(results) == len(expected) and all(agree(results[f"out{i}"], e) for i, e in enumerate(expected))
+
+    def agrees_with(wanted: list[Array]) -> bool:
+        return len(results) == len(wanted) and all(agree(results[f"out{i}"], e) for i, e in enumerate(wanted))
+
+    return agrees_with(expected) or agrees_with(in_doubles(program.folder.name))
 
 
 def compare(program: Program, build: Path, limits: report.Limits) -> tuple[float, float] | None:

@@ -195,13 +195,27 @@ static int64_t nest_size(const Nest *nest) {
     return size;
 }
 
+/* Whether the nest would still load or store some lanes one at a time. */
+static bool goes_by_lanes(const Nest *nest, int dense) {
+    for (int id = 0; id < nest->exprs.all.count; id++) {
+        const Expr *load = nest->exprs.all.at[id];
+        if (load->is_live && load->kind == EXPR_LOAD &&
+            access_cost(load->args[0], nest->vector_loop, nest->lanes) > 1 &&
+            access_cost(load->args[0], dense, nest->lanes) > 1)
+            return true;
+    }
+    for (int i = 0; i < nest->stores.count; i++)
+        if (access_cost(nest->stores.at[i].index, nest->vector_loop, nest->lanes) > 1) return true;
+    return false;
+}
+
 /* With as many turns of that inner loop at once as there are lanes, the loads are whole vectors, transposed. */
 static bool jam_squares(Nest *nest, bool may_overlap) {
     enum { MAX_SIZE = 24, MIN_COST = 1000 };
     int dense = nest->order[nest->depth - 1];
     int64_t extent = nest->loops[dense].extent, jams = min_of(extent, nest->lanes);
     if (nest->cost < MIN_COST || nest_size(nest) > MAX_SIZE || 2 * jams < nest->lanes ||
-        (extent % jams && !may_overlap))
+        (extent % jams && !may_overlap) || goes_by_lanes(nest, dense))
         return false;
     nest->jammed_loop = dense;
     nest->jams = (int)jams;
