@@ -27,6 +27,8 @@ QUESTION = "Why does a carpenter cut a tenon on the end of a rail?"
 PROMPT, GENERATED, TURNS = 128, 64, 5
 # The cache holds f16. Logits reach 30.
 LOGIT_TOLERANCE = 0.05
+# About what llama.cpp's own rounding of activations moves them by.
+FIXED_POINT_TOLERANCE = 0.2
 NAMES = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, 1000)
 
 
@@ -98,12 +100,15 @@ def generate(example: Path, source: Path, prompt: list[int], *options: object) -
 
 
 def logit_difference(example: Path, source: Path, model: Any, prompt: list[int], scratch: Path) -> str:
-    tokens = generate(example, source, prompt, "--logits", scratch / "logits.npy")["tokens"]
-    with torch.inference_mode():
-        expected = model(torch.tensor([prompt + tokens[:-1]])).logits[0, -GENERATED:].numpy()
-    difference = np.abs(np.load(scratch / "logits.npy") - expected).max()
-    require(difference <= LOGIT_TOLERANCE, f"{source}: logits are off by {difference}")
-    return f"{difference:.3f}"
+    """With the prompt in floats, and as by default."""
+    differences = []
+    for options, tolerance in (["--exact"], LOGIT_TOLERANCE), ([], FIXED_POINT_TOLERANCE):
+        tokens = generate(example, source, prompt, "--logits", scratch / "logits.npy", *options)["tokens"]
+        with torch.inference_mode():
+            expected = model(torch.tensor([prompt + tokens[:-1]])).logits[0, -GENERATED:].numpy()
+        differences.append(np.abs(np.load(scratch / "logits.npy") - expected).max())
+        require(differences[-1] <= tolerance, f"{source}: with {options}, logits are off by {differences[-1]}")
+    return " and ".join(f"{difference:.3f}" for difference in differences)
 
 
 def time_llama_cpp(path: Path, prompt: list[int]) -> list[float]:
@@ -154,7 +159,7 @@ def main() -> None:
         difference = logit_difference(example, folder, model, prompt, scratch)
         print(f"Token ids are the same. The folder's logits differ by {difference} at most.")
         rates = [f"{part}: {who}" for part in ("Prompt", "Generation") for who in ("Tenon", "llama.cpp", "ratio")]
-        print_heading(["Weights", "Largest logit difference", *rates])
+        print_heading(["Weights", "Logits off by: exact, default", *rates])
         for kind in options.kinds:
             path = halves if kind == "F16" else quantize(halves, kind)
             take_weights(model, path)
