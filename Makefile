@@ -116,6 +116,8 @@ test-wheel: wheel
 	JAX_PLATFORMS=tenon,cpu $(call python,$(WHEEL_VENV)) pytest -q -p no:cacheprovider tests/pjrt $(ARGS)
 
 ##   test-threads       the tests that use threads, under ThreadSanitizer
+# Without TZ, each mktime of libzip's frees and allocates under a lock of glibc's that the sanitizer cannot see.
+test-threads: export TZ = UTC
 test-threads: override BUILD := $(BUILD)-threads
 test-threads:
 	$(call need,$(TEST_PACKAGES) clang libclang-rt-dev)

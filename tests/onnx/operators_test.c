@@ -46,7 +46,7 @@ static tn_value check_case(tn_value all, const char *name) {
 TEST(each_operator_has_a_case_and_agrees) {
     static const char *const names[] = {
 #define OPERATOR(name, ...) #name,
-#define CONTRIBUTED(name, ...) "com.microsoft." #name,
+#define CONTRIBUTED(name, ...) ("com.microsoft." #name),
 #include "format/onnx/operators.def"
     };
     tn_value all = tn_load(CASES), met = TN_GROUP();

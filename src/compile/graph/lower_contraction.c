@@ -58,7 +58,8 @@ static tn_value unwidened(tn_value factor) {
     tn_dtype from = conversion->operands[0]->shape.dtype, to = conversion->op.dtype;
     bool widens =
         dtype_is(from, CLASS_INTEGER) && dtype_is(to, CLASS_INTEGER) && dtypes[from].bytes < 4 && dtypes[to].bytes >= 4;
-    return widens ? value_operand(factor, 0) : factor;
+    bool keeps_values = dtype_is(to, CLASS_SIGNED) || dtype_is(from, CLASS_UNSIGNED);
+    return widens && keeps_values ? value_operand(factor, 0) : factor;
 }
 
 static tn_value with_zeros_after(tn_value x, int64_t axis, int64_t count) {
