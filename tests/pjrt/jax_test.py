@@ -249,6 +249,7 @@ def spin(x):
 
 
 def test_ctrl_c_stops_a_loop():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts out ignoring it
     endless = jax.jit(spin)
     for _ in range(2):  # JAX makes the second call another way
         assert endless(0.0) == 0
