@@ -93,9 +93,11 @@ static void share_blocks(Kernel *kernel, Tiling *tiling, const Target *target, d
     kernel->parts = 1;
     if (threads < 2) return;
     int64_t least_m = tiling->m_blocks, least_n = tiling->n_blocks, spare = divide_up(most, tiling->batches);
+    /* Each cut of the columns shortens the streams, which the hardware is slow to pick up. */
+    if (streams(kernel->nests.at[0], tiling) && tiling->batches * least_n % threads == 0) spare = 0;
     double best = shared_cycles(tiling, threads, cycles, least_m, least_n);
     for (int64_t m = least_m; m <= min_of(tiling->tiles, least_m + spare); m++)
-        for (int64_t n = least_n; n <= min_of(tiling->panels, least_n + spare / m + 1); n++) {
+        for (int64_t n = least_n; n <= min_of(tiling->panels, least_n + spare / m + (spare > 0)); n++) {
             double slowest = shared_cycles(tiling, threads, cycles, m, n);
             if (slowest >= best) continue;
             best = slowest;

@@ -4,7 +4,7 @@
 #include "compile/plan/order.h"
 #include "ir/counting.h"
 
-enum { MIN_SCATTER_SHARE_BYTES = 256 };
+enum { MIN_SCATTER_SHARE_BYTES = 512 };
 
 static bool schedule_graph(const Schedule *outer, Block *block, const Graph *graph, const int *inputs,
                            const int *donors, int *outputs);
