@@ -24,9 +24,13 @@ tn_dtype contraction_dtype(tn_dtype operand, tn_dtype result) {
     return is_complex ? (is_double ? TN_C128 : TN_C64) : is_double ? TN_F64 : TN_F32;
 }
 
+bool op_converts_narrow_integers(const Op *op, tn_dtype from) {
+    return op->prim == PRIM_CONVERT && dtype_is(op->dtype, CLASS_INTEGER) && dtype_is(from, CLASS_INTEGER) &&
+           dtypes[from].bytes < 4;
+}
+
 bool op_widens_codes(const Op *op, const Shape *operand) {
     enum { MIN_CODES = 64 };
-    return op->prim == PRIM_CONVERT && (operand->dtype == TN_I8 || operand->dtype == TN_U8) &&
-           dtype_is(op->dtype, CLASS_INTEGER) && dtypes[op->dtype].bytes == 4 && operand->rank > 1 &&
-           shape_count(operand) >= MIN_CODES;
+    return op_converts_narrow_integers(op, operand->dtype) && dtypes[operand->dtype].bits == 8 &&
+           dtypes[op->dtype].bytes == 4 && operand->rank > 1 && shape_count(operand) >= MIN_CODES;
 }

@@ -13,6 +13,8 @@ bool scatter_widens(const Op *scatter, const Shape *indices);
 /* The type that a dot or a convolution multiplies and adds in: the wider of its operands' and its result's. */
 tn_dtype contraction_dtype(tn_dtype operand, tn_dtype result);
 
+/* Whether it converts integers of under 32 bits to other integers. */
+bool op_converts_narrow_integers(const Op *op, tn_dtype from);
 /* Whether it turns a matrix of bytes into wider integers. A product wants the bytes, so constants are not folded. */
 bool op_widens_codes(const Op *op, const Shape *operand);
 

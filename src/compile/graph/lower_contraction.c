@@ -56,8 +56,7 @@ static tn_value unwidened(tn_value factor) {
     const Node *conversion = value_var(factor) ? var_made_by(value_var(factor), PRIM_CONVERT) : NULL;
     if (!conversion) return factor;
     tn_dtype from = conversion->operands[0]->shape.dtype, to = conversion->op.dtype;
-    bool widens =
-        dtype_is(from, CLASS_INTEGER) && dtype_is(to, CLASS_INTEGER) && dtypes[from].bytes < 4 && dtypes[to].bytes >= 4;
+    bool widens = op_converts_narrow_integers(&conversion->op, from) && dtypes[to].bytes >= 4;
     bool keeps_values = dtype_is(to, CLASS_SIGNED) || dtype_is(from, CLASS_UNSIGNED);
     return widens && keeps_values ? value_operand(factor, 0) : factor;
 }

@@ -1,7 +1,9 @@
 #include "compile/plan/storage.h"
 
-#include "compile/loop/build.h"
 #include <math.h>
+
+#include "compile/loop/build.h"
+#include "ir/accumulation.h"
 
 enum {
     MAX_UNROLLED_WORK = 256,
@@ -214,8 +216,7 @@ static const Var *behind_views(const Analysis *analysis, const Var *var) {
 
 /* The tiles take narrow integers as they are. */
 static bool widens_integers(const Node *node) {
-    return node && node->op.prim == PRIM_CONVERT && dtype_is(node->op.dtype, CLASS_INTEGER) &&
-           dtype_is(node->operands[0]->shape.dtype, CLASS_INTEGER) && dtypes[node->operands[0]->shape.dtype].bytes < 4;
+    return node && node->operand_count && op_converts_narrow_integers(&node->op, node->operands[0]->shape.dtype);
 }
 
 static void store_narrow_factor(Analysis *analysis, const Node *conversion) {
